@@ -1,5 +1,6 @@
 """One episode of one Goal, and its Incident object."""
 
+from collections import Counter
 from typing import Self
 
 from goalkeeper.api.durations import format_duration
@@ -41,7 +42,7 @@ class Episode:
         status = obj["status"]
         episode = cls(ref_of(obj), goal, obj["spec"].get("goalUid", ""))
         episode.level, episode.scope = status.get("priority", ""), status.get("scope", "")
-        episode._started_at = seconds_of(status.get("startedAt") or obj["metadata"].get("creationTimestamp"))
+        episode._started_at = start_of(obj)
         entries = [each for each in status.get("timeline", ()) if "at" in each and "type" in each]
         if entries:
             episode._begin(entries[0])
@@ -105,6 +106,20 @@ class Episode:
             self._summary.restore(later.to_object()["status"] | {"cause": self._summary.cause})
         self.level, self.scope = later.level, later.scope
 
+    def split(self, at: float) -> tuple["Episode", list[Object]]:
+        """Gives the Open episode that this was before a time, and its other entries."""
+        earlier = Episode(self.ref, self.goal, self.uid)
+        earlier.level, earlier.scope = self.level, self.scope
+        earlier._started_at, earlier._is_whole = self._started_at, self._is_whole
+        later = []
+        for entry in self.timeline.entries():
+            if later or entry["type"] in _ENDS or seconds_of(entry["at"]) > at:
+                later.append(entry)
+            else:
+                earlier.add(entry)
+        earlier.timeline.raise_counts(self.timeline.counts - Counter(entry["type"] for entry in later))
+        return earlier, later
+
     def to_object(self) -> Object:
         summary, ended_at, time_to_recover = self._summary, self.ended_at, self.time_to_recover
         outcome, message = self._outcome()
@@ -153,6 +168,13 @@ class Episode:
         if self._end is None or self._end["type"] == "Closed":
             return self._summary.outcome(is_closed=self.is_closed)
         return "Abandoned" if self._end["type"] == "Abandoned" else "Unknown", self._end.get("message", "")
+
+
+def start_of(incident: Object) -> float:
+    """Gives when a stored Incident began. Only its timeline has the milliseconds."""
+    status = incident.get("status") or {}
+    first, *_ = status.get("timeline") or [{}]
+    return seconds_of(first.get("at") or status.get("startedAt") or incident["metadata"].get("creationTimestamp"))
 
 
 def rounded_duration(seconds: float) -> str:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from goalkeeper.core.model.clock import seconds_of, timestamp
 from goalkeeper.core.model.timeline import TimelineEntry
 from goalkeeper.incidents.entries import stored_entry
-from goalkeeper.incidents.episode import Episode
+from goalkeeper.incidents.episode import Episode, start_of
 from goalkeeper.incidents.history import IncidentHistory
 from goalkeeper.incidents.names import goal_of, incident_name
 from goalkeeper.objects.identity import INCIDENT, Object, Ref, ref_of
@@ -36,6 +36,7 @@ class IncidentLog:
         self._changes: dict[Ref, Changes] = {}
         self._never_taken: set[Ref] = set()
         self._named_at: dict[Ref, int] = {}  # two episodes can begin in one millisecond
+        self._found_open: dict[Ref, list[Episode]] = {}  # newest first; a Closed one may yet prove to be newer
         self.unconfirmed: dict[Ref, Episode] = {}  # Open, though the engine has not said that they began or go on
 
     def open_episodes(self) -> Iterable[Episode]:
@@ -65,7 +66,7 @@ class IncidentLog:
         self._append(episode, stored_entry(entry))
 
     def load(self, obj: Object, now: float) -> None:
-        """Takes in an Incident that the cluster has. Give the Open ones oldest first."""
+        """Takes in an Incident that the cluster has. Give the Open ones newest first, and then the Closed ones."""
         goal, status, ref = goal_of(obj), obj.get("status") or {}, ref_of(obj)
         if goal is None or ref.namespace != self.namespace_of(goal):
             return  # whoever made it may have no say over that Goal
@@ -78,10 +79,24 @@ class IncidentLog:
                 episode.to_object()
             except (ValueError, OverflowError):  # someone has edited in a time that is out of range
                 return
-            self._go_on_with(episode, now)
+            newer = self._found_open.setdefault(goal, [])
+            if newer:
+                self.close_unrecorded(episode, newer[-1].started_at, is_deleted=newer[-1].uid != episode.uid)
+            else:
+                self._go_on_with(episode, now)
+            newer.append(episode)
         else:
-            started_at = seconds_of(status.get("startedAt") or obj["metadata"].get("creationTimestamp"))
+            started_at = start_of(obj)
             self._keep(goal, ref, started_at, seconds_of(status.get("endedAt")) or started_at)
+            found = self._found_open.get(goal, [])
+            for index, each in enumerate(found):
+                if each.started_at < started_at < (each.ended_at or now):
+                    found[index] = self._end_before(each, started_at, obj["spec"].get("goalUid", ""))
+
+    def finish_loading(self, namespace: str) -> None:
+        """Notes that the Closed Incidents of a namespace are all loaded. An empty namespace means all."""
+        for goal in [goal for goal in self._found_open if namespace in ("", self.namespace_of(goal))]:
+            del self._found_open[goal]
 
     def close_unrecorded(self, episode: Episode, now: float, *, is_deleted: bool) -> None:
         """Closes an episode whose end the engine will not report, because it was over before this leader began."""
@@ -165,8 +180,6 @@ class IncidentLog:
         goal = stored.goal
         since = [each for each in self._changes.get(goal, {}).values() if each and each.ref in self._never_taken]
         if not since:
-            if earlier := self._open.get(goal):
-                self.close_unrecorded(earlier, stored.started_at, is_deleted=earlier.uid != stored.uid)
             self._open[goal] = self.unconfirmed[goal] = stored
             self._keep(goal, stored.ref, stored.started_at, None)
         elif (resumed := since[0]).is_whole or resumed.uid != stored.uid:
@@ -183,6 +196,27 @@ class IncidentLog:
             self._keep(goal, stored.ref, stored.started_at, stored.ended_at)
             if not had_recovered and stored.time_to_recover is not None:
                 self._on_recovered(stored)
+
+    def _end_before(self, found: Episode, at: float, next_uid: str) -> Episode:
+        """Ends an Incident whose close was lost when the next one began. What it got since becomes a new Incident."""
+        goal = found.goal
+        earlier, entries = found.split(at)
+        was_open = self._open.get(goal) is found
+        if was_open:
+            del self._open[goal]
+            self.unconfirmed.pop(goal, None)
+        self.close_unrecorded(earlier, at, is_deleted=next_uid != found.uid)
+        if any(entry["type"] in _SIGNS_OF_AN_EPISODE for entry in entries):
+            name = incident_name(goal, int(seconds_of(entries[0]["at"]) * 1000))
+            later = Episode(INCIDENT.ref(found.ref.namespace, name), goal, found.uid)
+            later.level, later.scope = found.level, found.scope
+            for entry in entries:
+                later.add(entry)
+            if was_open:
+                self._open[goal] = self.unconfirmed[goal] = later
+            self._changes.setdefault(goal, {})[later.ref] = later
+            self._keep(goal, later.ref, later.started_at, later.ended_at)
+        return earlier
 
     def _end(self, episode: Episode, at: float, type_: str, message: str) -> None:
         self._append(episode, {"at": timestamp(at, "milliseconds"), "type": type_, "message": message})

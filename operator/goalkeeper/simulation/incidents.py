@@ -1,6 +1,7 @@
 """Stores Incidents in a simulated cluster, as the operator does in a real one."""
 
 from goalkeeper.core.model.timeline import TimelineEntry
+from goalkeeper.incidents.episode import start_of
 from goalkeeper.incidents.log import IncidentLog
 from goalkeeper.objects.identity import INCIDENT, ref_of
 from goalkeeper.objects.paths import value_at
@@ -23,7 +24,9 @@ class SimulatedIncidents:
             return False
         if not self._read:  # an episode that is under way goes on in its Incident
             earlier = self._cluster.objects(INCIDENT)
-            for incident in sorted(earlier, key=lambda each: value_at(each, ("status", "startedAt")) or ""):
+            for incident in sorted(
+                earlier, key=lambda each: (value_at(each, ("status", "phase")) == "Open", start_of(each)), reverse=True
+            ):
                 self._log.load(incident, now)
         self._read = len(self._timeline)
         for entry in entries:

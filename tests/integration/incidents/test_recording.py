@@ -144,14 +144,19 @@ def test_a_new_leader_closes_what_is_over_and_keeps_only_the_newest(cluster, nam
         *(stored(f"day-{days}", namespace, "db-failover", days) for days in (2, 3)),
         stored("over", namespace, "db-failover", 1, "Open", uid),
         stored("of-a-deleted-goal", namespace, "gone", 1, "Open"),
+        stored("close-lost", namespace, "flapped", 2, "Open"),
+        stored("next", namespace, "flapped", 1),
         stored("ancient", namespace, "long-gone", 31),
     )
     operator("--incident-history", 2, "--watch-namespace", namespace)
 
     def outcomes():
-        return {each["metadata"]["name"]: each["status"].get("outcome") for each in site.incidents()}
+        incidents = [each for each in site.incidents() if each["spec"]["goal"] != "flapped"]
+        return {each["metadata"]["name"]: each["status"].get("outcome") for each in incidents}
 
     eventually(lambda: outcomes() == {"day-2": None, "over": "Unknown", "of-a-deleted-goal": "Abandoned"})
+    next_began = cluster.status("Incident", "next", namespace)["startedAt"]
+    eventually(lambda: cluster.status("Incident", "close-lost", namespace)["endedAt"] == next_began)
     site.primary("down")
     eventually(
         lambda: "day-2" not in outcomes() and sorted(outcomes().values()) == ["Abandoned", "Recovered", "Unknown"]

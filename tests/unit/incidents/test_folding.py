@@ -11,6 +11,7 @@ from goalkeeper.incidents.history import MAX_AGE
 from goalkeeper.incidents.log import IncidentLog
 from goalkeeper.incidents.timeline import MAX_BYTES, MAX_ENTRIES
 from goalkeeper.objects.identity import CLUSTER_GOAL, GOAL, ref_of
+from tests.drills.checker import torn_incidents
 from tests.support.timelines import DB, SERVICE, START, SWITCH, entry, failback, failover
 
 
@@ -231,6 +232,59 @@ def test_a_new_episode_closes_one_whose_end_was_missed(read_first, uid, outcome)
     written = taken_over(stored, failover(40, uid=uid), read_first=read_first)
     old, new = (each["status"] for each in sorted(written, key=ref_of))
     assert (old["phase"], old["outcome"], new["phase"]) == ("Closed", outcome, "Open")
+
+
+@pytest.mark.parametrize("next_is_open", [True, False])
+def test_an_incident_whose_close_was_lost_ends_when_the_next_began_and_takes_no_later_episode(next_is_open):
+    [lost] = fold(*failover())
+    [next_] = fold(*failover(10), *([] if next_is_open else failback(15)))
+    log = IncidentLog("system")
+    log.add(entry("Resumed", 40))
+    for incident in (next_, lost) if next_is_open else (lost, next_):
+        log.load(incident, START + 41)
+
+    old, new = (each["status"] for each in sorted(fold(*failback(), log=log), key=ref_of))
+
+    assert (old["outcome"], old["endedAt"]) == ("Unknown", next_["status"]["startedAt"])
+    assert types(old) == [*types(lost["status"]), "EndNotRecorded"]
+    assert types(new)[-4:] == ["Resumed", "Released", "Reverted", "Closed"]
+    assert new["startedAt"] == ("2027-01-15T08:00:10Z" if next_is_open else "2027-01-15T08:00:40Z")
+
+
+def lead(rng, stored, now, is_active, loses):
+    """One leader's term, in which it reads the stored Incidents at random moments and some writes are lost."""
+    log = IncidentLog("system", history=100)
+    steps = ["Open", "Closed"]
+    for step in rng.choices(["flip", "write", "review"], k=rng.randint(0, 8)):
+        steps.insert(rng.randint(0, len(steps)), step)
+    if is_active:
+        log.add(entry("Resumed", now))
+    for position, step in enumerate([*steps, "review", "write"]):
+        now += 3
+        if step == "flip":
+            for each in failback(now) if is_active else failover(now):
+                log.add(each)
+            is_active = not is_active
+        elif step in ("Open", "Closed"):
+            for ref in sorted(stored, reverse=step == "Open"):
+                if stored[ref]["status"]["phase"] == step:
+                    log.load(stored[ref], START + now)
+        elif step == "review" and not is_active:
+            for episode in list(log.unconfirmed.values()):
+                log.close_unrecorded(episode, START + now, is_deleted=False)
+        elif step == "write" and position > steps.index("Open"):
+            stored |= {ref_of(each): each for each in log.take_changed() if rng.random() >= loses}
+    return now + 3, is_active
+
+
+def test_incidents_never_overlap_after_random_lost_writes():
+    for seed in range(300):
+        rng, stored, now, is_active = random.Random(seed), {}, 0, False
+        for loses in (0.4, 0.4, 0.4, 0):
+            now, is_active = lead(rng, stored, now, is_active, loses)
+        phases = [stored[ref]["status"]["phase"] for ref in sorted(stored)]
+        assert list(torn_incidents(stored.values())) == [], seed
+        assert phases == ["Closed"] * (len(phases) - is_active) + ["Open"] * is_active, seed
 
 
 def test_a_new_leader_that_finds_it_met_adds_one_entry():

@@ -197,6 +197,7 @@ class IncidentTerm:
                 await asyncio.sleep(max(backoff(failures, 0.5, 4.0 if error.transient else 15.0), error.retry_after))
             else:
                 failures = 0
+                self._incidents.finish_loading(scope)
                 self._expire()
                 await asyncio.sleep(_RELIST_EVERY)
 
@@ -205,7 +206,7 @@ class IncidentTerm:
         async for page in self._store.pages(scope, "Open"):
             found += page
             await wait_until(lambda: not self._engine().urgent, 0.25)
-        for incident in found:  # in the order of their names, which is that of their starts
+        for incident in reversed(found):  # they are listed by name, and so by their starts
             self._incidents.load(incident, time.time())
             await asyncio.sleep(0)
         self._has_news = True
