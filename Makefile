@@ -1,15 +1,15 @@
 PYTHON ?= python3
 PROMTOOL ?= promtool
-WORKERS ?= auto
+WORKERS ?= 4
 UNIT ?= tests/unit/core
 BIN := .venv/bin
 VENV := .venv/.installed
 
 .PHONY: test unit lint alerts crds demo demo-regions bench drills e2e compiled
 
-# Files run in their order, so that the short unit tests fill the gaps at the end.
+# Integration tests wait much of the time, so four workers suit even two cores. tests/conftest.py sets the order.
 test: compiled
-	$(BIN)/pytest --numprocesses=$(WORKERS) --maxprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses=$(WORKERS) --no-loadscope-reorder $(ARGS)
 
 # Without the long runs of generated cases and the checks of the source, which `make test` has.
 unit: $(VENV)

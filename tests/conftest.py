@@ -1,26 +1,63 @@
 """Fixtures on a real control plane. Each pytest process, and so each xdist worker, starts its own when first needed."""
 
+import gc
+from pathlib import PurePosixPath
+
 import pytest
+from xdist.scheduler import LoadScopeScheduling
 
 from tests.support import waiting
 from tests.support.cluster import start_cluster
+from tests.support.economy import economize
 from tests.support.operators import Operators
+from tests.support.processes import ProcessUnderTest
 from tests.support.proxy import FaultProxy
 from tests.support.receiver import Receiver
 
 LOG_TAIL = 20_000
+# The tests of each of these folders share a control plane of their own.
+OWN_CLUSTER = ("tests/integration/examples", "tests/integration/clusters")
+LONGEST = (*OWN_CLUSTER, "tests/integration/drills/test_short_drills.py", "tests/integration/goals/test_many_items.py")
+
+
+def batch_of(node_id):
+    """The file or folder whose tests go to one worker."""
+    path = PurePosixPath(node_id.partition("::")[0])
+    return str(path.parent if str(path.parent) in OWN_CLUSTER else path)
+
+
+class BatchScheduling(LoadScopeScheduling):
+    _split_scope = staticmethod(batch_of)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return BatchScheduling(config, log)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest batches go first, so that the short unit tests fill the gaps at the end."""
+    items.sort(key=lambda item: batch_of(item.nodeid) not in LONGEST)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def economy():
+    gc.freeze()  # or each full collection would visit every collected test
+    gc.set_threshold(20_000)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        economize(monkeypatch)
+        monkeypatch.setattr(ProcessUnderTest, "may_fork", True)
+        yield
+
+
+@pytest.fixture
+def new_interpreter(monkeypatch):
+    """Operators and workers are not forked. For tests of how a process starts or ends."""
+    monkeypatch.setattr(ProcessUnderTest, "may_fork", False)
 
 
 @pytest.fixture(scope="session")
 def cluster():
     with start_cluster() as cluster:
-        yield cluster
-
-
-@pytest.fixture(scope="session")
-def other_cluster():
-    """A second cluster, in which nothing of Goalkeeper is installed."""
-    with start_cluster(install=False) as cluster:
         yield cluster
 
 

@@ -1,14 +1,10 @@
 """Real `goalkeeper run` processes."""
 
-import sys
-
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from goalkeeper.sandbox.processes import free_port
-from tests.support.processes import ProcessUnderTest
-
-COMMAND = (sys.executable, "-c", "from goalkeeper.cli.main import main; main()")
+from tests.support.processes import COMMAND, ProcessUnderTest
 
 
 class Operator(ProcessUnderTest):
@@ -18,7 +14,8 @@ class Operator(ProcessUnderTest):
         self.url = f"http://{address}"
         self._command = [*COMMAND, "run", "--listen", address, *map(str, flags)]
         self._env = cluster.plane.environment() | {"KUBECONFIG": str(kubeconfig), "PYTHONUNBUFFERED": "1"} | env
-        self.spawn(self._command, self._env)
+        self._is_plain = not env
+        self.spawn(self._command, self._env, is_plain=self._is_plain)
 
     def request(self, method, path, **options):
         """A urllib3 response; options are such as `json=` and `headers=`."""
@@ -42,7 +39,7 @@ class Operator(ProcessUnderTest):
     def restart(self):
         """Kills it if need be, and starts it again with the same flags and address."""
         self.kill()
-        self.spawn(self._command, self._env)
+        self.spawn(self._command, self._env, is_plain=self._is_plain)
         self.wait_until_ready()
 
 

@@ -2,17 +2,27 @@
 
 import secrets
 import signal
+import sys
 
+from tests.support.forking import ForkedCommand
 from tests.support.waiting import eventually
+
+COMMAND = (sys.executable, "-c", "from goalkeeper.cli.main import main; main()")
 
 
 class ProcessUnderTest:
+    may_fork = False  # tests/conftest.py allows it; benchmarks and the long drills start each process anew
+
     def __init__(self, cluster, role):
         self.name = f"{role}-{secrets.token_hex(3)}"
         self._group = cluster.plane.processes
 
-    def spawn(self, command, env):
-        self.process = self._group.spawn(self.name, command, env=env)
+    def spawn(self, command, env, *, is_plain=True):
+        """Unless it `is_plain`, its environment may matter to the interpreter or to an import."""
+        if self.may_fork and is_plain and tuple(command[: len(COMMAND)]) == COMMAND:
+            self.process = ForkedCommand(self._group, self.name, command[len(COMMAND) :], env)
+        else:
+            self.process = self._group.spawn(self.name, command, env=env)
 
     @property
     def log(self):

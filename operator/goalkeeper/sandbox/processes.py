@@ -21,6 +21,7 @@ class ProcessGroup:
             stderr=subprocess.DEVNULL,
             process_group=0,
         )
+        self.id = self._reaper.pid
 
     def log_of(self, name: str) -> Path:
         return self.folder / f"{name}.log"
@@ -36,7 +37,7 @@ class ProcessGroup:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                process_group=self._reaper.pid,
+                process_group=self.id,
             )
         self._children.append(child)
         return child

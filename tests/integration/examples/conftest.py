@@ -1,4 +1,4 @@
-"""The examples use fixed names and look at every Node, so they get control planes of their own."""
+"""The examples use fixed names and look at every Node, so they get a control plane of their own."""
 
 from pathlib import Path
 
@@ -15,11 +15,18 @@ AT_ONCE = {
 }  # no kubelet or garbage collector would finish it
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def cluster():
     with start_cluster() as cluster:
         cluster.apply(Path(__file__).with_name("httproute-crd.yaml"))
         cluster.kubectl("wait", "--for=condition=Established", "crd/httproutes.gateway.networking.k8s.io")
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def other_cluster():
+    """A second cluster, in which nothing of Goalkeeper is installed."""
+    with start_cluster(install=False) as cluster:
         yield cluster
 
 

@@ -125,6 +125,7 @@ def test_a_function_sees_a_lost_claim_and_its_late_result_is_dropped(served, tmp
     consistently(lambda: served.status(name)["claim"] == claim, duration=0.3)
 
 
+@pytest.mark.usefixtures("new_interpreter")
 def test_sigterm_hands_back_what_has_not_started_and_what_outlasts_the_grace_period(cluster, tmp_path):
     queue = Queue(cluster)
     quick, stuck = (queue.add("block", file=str(tmp_path / name)) for name in ("quick", "stuck"))

@@ -39,6 +39,7 @@ def test_bad_kubeconfig(refusal, tmp_path, text, cause):
     assert "hidden" not in line
 
 
+@pytest.mark.usefixtures("new_interpreter")
 def test_wrong_token(cluster, refusal):
     assert "does not accept these credentials" in refusal(kubeconfig=cluster.plane.write_kubeconfig("wrong"))
 

@@ -2,10 +2,13 @@
 
 import math
 
+import pytest
+
 from tests.support.manifests import goal, task, task_handler, transition
 from tests.support.waiting import consistently, eventually
 
 
+@pytest.mark.usefixtures("new_interpreter")
 def test_progress_is_stored_before_the_exit(cluster, namespace, operator, receiver):
     steps = [transition("call", http={"url": receiver.url}), transition("pause", wait={"duration": "5m"})]
     cluster.apply(goal("once", namespace, transitions=steps))
@@ -19,6 +22,7 @@ def test_progress_is_stored_before_the_exit(cluster, namespace, operator, receiv
     consistently(lambda: len(receiver.calls) == 1)
 
 
+@pytest.mark.usefixtures("new_interpreter")
 def test_claims_that_were_not_started_are_handed_back(cluster, namespace, operator, receiver):
     def phases():
         return [cluster.status("Task", name, namespace)["phase"] for name in "abc"]
@@ -35,6 +39,7 @@ def test_claims_that_were_not_started_are_handed_back(cluster, namespace, operat
     assert "Traceback" not in process.log
 
 
+@pytest.mark.usefixtures("new_interpreter")
 def test_it_stops_while_the_api_server_hangs(operator, proxy):
     process = operator(kubeconfig=proxy.kubeconfig, leader_elect=True)
     eventually(lambda: process.metric("goalkeeper_leader"))

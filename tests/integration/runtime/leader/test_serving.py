@@ -4,6 +4,7 @@ import json
 import math
 import re
 
+import pytest
 import urllib3
 
 from tests.support.manifests import config_map, goal, keeps, query
@@ -29,6 +30,7 @@ def test_a_goal_on_an_unknown_kind_fails_no_probe(cluster, namespace, operator):
     assert process.metric("goalkeeper_watches_healthy") == 1
 
 
+@pytest.mark.usefixtures("new_interpreter")
 def test_a_repair_shows_in_metrics_json_logs_and_events(cluster, namespace, operator):
     process = operator("--log-format", "json")
 
@@ -52,6 +54,7 @@ def test_tls(cluster, operator):
         assert pool.request("GET", process.url.replace("http", "https") + "/healthz").status == 200
 
 
+@pytest.mark.usefixtures("new_interpreter")
 def test_the_log_level_decides_what_is_logged(cluster, namespace, operator):
     cluster.apply(config_map("target", namespace), keeps("keep", namespace, "target", {"a": "hunter2"}))
     detailed = operator("--log-level", "debug")

@@ -1,0 +1,41 @@
+"""Settings that make a control plane cheaper for `make test`. Benchmarks and the long drills run without them."""
+
+from functools import partialmethod
+
+from goalkeeper.sandbox.control_plane import ControlPlane
+
+# Each watch cache costs CPU every second, even at rest. These kinds are served without one.
+_SELDOM_WATCHED = {
+    "": "endpoints limitranges persistentvolumeclaims persistentvolumes podtemplates replicationcontrollers "
+    "resourcequotas serviceaccounts",
+    "admissionregistration.k8s.io": "mutatingwebhookconfigurations validatingadmissionpolicies "
+    "validatingadmissionpolicybindings validatingwebhookconfigurations",
+    "apiextensions.k8s.io": "customresourcedefinitions",
+    "apiregistration.k8s.io": "apiservices",
+    "apps": "controllerrevisions daemonsets replicasets",
+    "autoscaling": "horizontalpodautoscalers",
+    "batch": "cronjobs",
+    "certificates.k8s.io": "certificatesigningrequests",
+    "flowcontrol.apiserver.k8s.io": "flowschemas prioritylevelconfigurations",
+    "networking.k8s.io": "ingressclasses ipaddresses servicecidrs",
+    "node.k8s.io": "runtimeclasses",
+    "resource.k8s.io": "deviceclasses resourceclaims resourceclaimtemplates resourceslices",
+    "scheduling.k8s.io": "priorityclasses",
+    "storage.k8s.io": "csidrivers csinodes csistoragecapacities storageclasses volumeattachments "
+    "volumeattributesclasses",
+}
+_NO_CACHE = (f"{name}.{group}".rstrip(".") + "#0" for group, names in _SELDOM_WATCHED.items() for name in names.split())
+_FLAGS = {
+    "kube-apiserver": (f"--watch-cache-sizes={','.join(_NO_CACHE)}", "--profiling=false"),
+    "etcd": ("--unsafe-no-fsync",),  # tests kill processes, and never the kernel
+}
+
+
+def economize(monkeypatch):
+    """Applies to every control plane that this process starts."""
+
+    def start(plane, start_as_usual, program, *flags):
+        start_as_usual(plane, program, *flags, *_FLAGS.get(program, ()))
+
+    monkeypatch.setattr(ControlPlane, "_start", partialmethod(start, ControlPlane._start))
+    monkeypatch.setenv("GOGC", "400")
