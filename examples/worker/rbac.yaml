@@ -31,6 +31,7 @@ rules:
   - tasks/status
   verbs:
   - patch
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -72,6 +73,7 @@ rules:
   - tasks/status
   verbs:
   - patch
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

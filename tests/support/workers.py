@@ -8,7 +8,7 @@ from tests.support.operators import COMMAND
 from tests.support.processes import ProcessUnderTest
 
 ACCOUNT = "worker"
-RIGHTS = (rule("list watch", "tasks taskhandlers", "goalkeeper.dev"), rule("patch", "tasks/status", "goalkeeper.dev"))
+WATCHING = rule("list watch", "tasks taskhandlers", "goalkeeper.dev")
 
 
 class WorkerUnderTest(ProcessUnderTest):
@@ -29,11 +29,11 @@ class WorkerUnderTest(ProcessUnderTest):
 
 
 class Workers:
-    """Starts workers with the least rights when called, and kills them all when its `with` block ends."""
+    """Starts workers with the printed Role when called, and kills them all when its `with` block ends."""
 
-    def __init__(self, cluster, namespace):
+    def __init__(self, cluster, namespace, status_verbs="patch update"):
         self._cluster, self._namespace = cluster, namespace
-        cluster.grant(namespace, ACCOUNT, *RIGHTS)
+        cluster.grant(namespace, ACCOUNT, WATCHING, rule(status_verbs, "tasks/status", "goalkeeper.dev"))
         self._kubeconfig = cluster.kubeconfig_for(namespace, ACCOUNT)
         self.started = []
 

@@ -54,7 +54,7 @@ def path_of(api_version: str, resource: str = "", namespace: str = "", name: str
         # The server decodes a path before it splits it, so escaping alone would not do for these.
         if part in ("", ".", "..") or "/" in part or "%" in part:
             raise ApiError(400, f"{part!r} is not a valid name")
-    return "/" + "/".join(quote(part, safe=":") for part in parts)
+    return "/" + quote("/".join(parts), safe=":/")
 
 
 def _with_current_certificates(config: ClusterConfig) -> type[aiohttp.ClientRequest]:

@@ -30,6 +30,7 @@ _OF_A_WORKER = (
     ("tasks", "list"),
     ("tasks", "watch"),
     ("tasks/status", "patch"),
+    ("tasks/status", "update"),
 )
 
 CustomKinds = dict[tuple[str, str], KindInfo]

@@ -39,11 +39,11 @@ class Queue:
         return name
 
 
-@pytest.fixture(scope="module")
-def served(cluster):
+@pytest.fixture(scope="module", params=["patch update", "patch"])
+def served(request, cluster):
     """A queue with one worker process, for all tests that leave it running."""
     queue = Queue(cluster)
-    with Workers(cluster, queue.namespace) as workers:
+    with Workers(cluster, queue.namespace, status_verbs=request.param) as workers:
         worker = workers("--task-lease", "4s", "--batch-size", 1)
         yield queue
         assert worker.stop() == 0, worker.log

@@ -166,7 +166,7 @@ def test_the_secret_of_a_url_is_granted():
 def test_an_external_handler_gets_the_rights_of_a_worker_process():
     rights, _ = granted(task_handler("h", "ns", external=True, serviceAccountName="sa"))
     watching = {f"ns {verb} {resource}" for verb in ("list", "watch") for resource in ("tasks", "taskhandlers")}
-    assert rights == {*watching, "ns patch tasks/status"}
+    assert rights == {*watching, "ns patch tasks/status", "ns update tasks/status"}
 
 
 EAST = manifest(

@@ -125,7 +125,8 @@ class TaskController:
             for entry in queue.claimed:
                 if entry.claimant is not None:
                     entry.claimant.wake()
-            if self._housekeeper is not None:
+            # A worker process has no chores, so a handler matters to its waiting Tasks only through their starts.
+            if self._housekeeper is not None and (queue.is_rate_limited or not self.settings.external_types):
                 self._housekeeper.revisit(queue.entries)
         if obj is None:
             self.statuses.discard(ref)

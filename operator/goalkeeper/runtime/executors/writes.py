@@ -44,8 +44,13 @@ async def send_write(kube: ApiClient, write: Write) -> Response:
             timeout=write.timeout,
         )
     except ApiError as error:
-        return Response(write.id, error.status, _status_of(error), str(error))
+        return refused(write, error)
     return Response(write.id, reply.status, trim(reply.body))
+
+
+def refused(write: Write, error: ApiError) -> Response:
+    """Gives the response to a write that has failed."""
+    return Response(write.id, error.status, _status_of(error), str(error))
 
 
 def _status_of(error: ApiError) -> Json:

@@ -13,11 +13,15 @@ from goalkeeper.runtime.support.clock import SteadyClock
 # An event takes a few rounds of the event loop to get from its socket to the engine, and all must fit in 5 ms.
 _TURN = 0.0003
 _ROUNDS = 3
+_TASK_TURN = 0.001
 _TICK = 0.001  # a finer clock would only fill the journal
 
 
 class EngineDriver:
-    """Runs the engine in short turns on the event loop. `ran` is called after each, and `fail` if the engine raises."""
+    """Runs the engine in short turns on the event loop. `ran` is called after each, and `fail` if the engine raises.
+
+    An engine without Goals gets no critical work, so its turns are longer, begin at once and are not measured.
+    """
 
     def __init__(
         self,
@@ -28,6 +32,7 @@ class EngineDriver:
         may_step: Callable[[], bool],
         ran: Callable[[], None],
         fail: Callable[[BaseException], None],
+        has_goals: bool = True,
     ) -> None:
         self._recorder = recorder
         self._clock = clock
@@ -35,6 +40,8 @@ class EngineDriver:
         self._may_step = may_step
         self._ran = ran
         self._fail = fail
+        self._has_goals = has_goals
+        self._turn_seconds, self._rounds = (_TURN, _ROUNDS) if has_goals else (_TASK_TURN, 0)
         self._loop = asyncio.get_running_loop()
         self._now = 0.0
         self._scheduled = False
@@ -59,7 +66,7 @@ class EngineDriver:
         if not self._scheduled:
             self._scheduled = True
             self._looked_at = time.perf_counter()
-            self._loop.call_soon(self._turn_after, _ROUNDS)
+            self._loop.call_soon(self._turn_after, self._rounds)
 
     def stop(self) -> None:
         """Gives the engine no more inputs or turns."""
@@ -83,7 +90,8 @@ class EngineDriver:
         if self._stopped:
             return
         began = time.perf_counter()
-        metrics.LOOK_GAP.observe(began - self._looked_at)
+        if self._has_goals:
+            metrics.LOOK_GAP.observe(began - self._looked_at)
         try:
             if self._work(began):
                 self.wake()
@@ -108,8 +116,9 @@ class EngineDriver:
             if not progressed:
                 return False
             after = time.perf_counter()
-            metrics.SLICE_TIME.observe(after - before)
-            if after - began > _TURN:
+            if self._has_goals:
+                metrics.SLICE_TIME.observe(after - before)
+            if after - began > self._turn_seconds:
                 break
             before = after
         return True

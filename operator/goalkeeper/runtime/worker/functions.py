@@ -81,6 +81,8 @@ class TaskFunction:
 
 def as_stored(result: Any) -> Any:
     """Gives a result as plain JSON. Raises PermanentError for one that the API server would refuse or change."""
+    if result is None:
+        return None
     from goalkeeper.api.scalars import INT64, MAX_DEPTH, is_too_deep
 
     def exact(digits: str) -> int:

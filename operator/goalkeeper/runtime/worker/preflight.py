@@ -1,6 +1,7 @@
 """Checks at the start that a worker process can do its work, so that it never idles in silence."""
 
 import asyncio
+from typing import NamedTuple
 
 from goalkeeper.kube.client import ApiClient, path_of
 from goalkeeper.kube.errors import ApiError
@@ -16,8 +17,15 @@ _RIGHTS = (
 )
 
 
-async def checked_handlers(kube: ApiClient, namespace: str) -> list[Object]:
-    """Gives the namespace's TaskHandlers, after a check of the worker's rights. Raises StartupError."""
+class Preflight(NamedTuple):
+    """The namespace's TaskHandlers, and whether the worker may also update a Task's status."""
+
+    handlers: list[Object]
+    may_update: bool
+
+
+async def preflight(kube: ApiClient, namespace: str) -> Preflight:
+    """Checks the worker's rights, and lists the TaskHandlers. Raises StartupError."""
     try:
         allowed = await asyncio.gather(*(_may(kube, namespace, *right) for right in _RIGHTS))
         missing = [
@@ -30,11 +38,12 @@ async def checked_handlers(kube: ApiClient, namespace: str) -> list[Object]:
                 f"this user may not {', '.join(missing)} in namespace {namespace}: "
                 "`goalkeeper rbac` prints the Role for an external TaskHandler"
             )
+        may_update = await _may(kube, namespace, "update", "tasks", "status")
         listing = await kube.request("GET", path_of(API_VERSION, "taskhandlers", namespace))
     except ApiError as error:
         cause = "Goalkeeper's CRDs are not installed" if error.status == 404 else error
         raise StartupError(f"cannot use {kube.server}: {cause}") from None
-    return list(listing.body["items"])
+    return Preflight(listing.body["items"], may_update)
 
 
 async def _may(kube: ApiClient, namespace: str, verb: str, resource: str, subresource: str) -> bool:

@@ -1,6 +1,7 @@
 """Wires a worker process together, runs it, and stops it cleanly."""
 
 import asyncio
+import gc
 import logging
 import secrets
 import signal
@@ -24,7 +25,7 @@ from goalkeeper.runtime.support.background import BackgroundTasks, report_loop_e
 from goalkeeper.runtime.support.clock import SteadyClock
 from goalkeeper.runtime.support.errors import ClusterRestoredError, StartupError
 from goalkeeper.runtime.worker.functions import TaskFunction
-from goalkeeper.runtime.worker.preflight import checked_handlers
+from goalkeeper.runtime.worker.preflight import preflight
 from goalkeeper.runtime.worker.runner import FunctionRunner
 from goalkeeper.runtime.worker.watches import WorkerWatches
 from goalkeeper.runtime.worker.writes import send_status
@@ -59,6 +60,7 @@ def run_worker(
             await kube.close()
             await streams.close()
 
+    gc.freeze()  # or each full collection would visit all that has been imported
     return uvloop.run(main())
 
 
@@ -79,11 +81,18 @@ class WorkerProcess:
         self._tasks = tasks = BackgroundTasks()
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._is_hurried = False
+        self._may_update = False
         self._warned_at = -_WARN_EVERY
         recorder = Recorder(settings, None)
         self._engine = recorder.engine
         self._driver = driver = EngineDriver(
-            recorder, SteadyClock(), carry_out=self._carry_out, may_step=lambda: True, ran=lambda: None, fail=tasks.fail
+            recorder,
+            SteadyClock(),
+            carry_out=self._carry_out,
+            may_step=lambda: True,
+            ran=lambda: None,
+            fail=tasks.fail,
+            has_goals=False,
         )
         (self._namespace,) = settings.watch_namespaces
         self._runner = FunctionRunner(functions, settings.workers, driver.feed)
@@ -116,7 +125,7 @@ class WorkerProcess:
         return 1
 
     async def _start(self) -> None:
-        handlers = await checked_handlers(self._kube, self._namespace)
+        handlers, self._may_update = await preflight(self._kube, self._namespace)
         identity, types = self._settings.identity, ", ".join(self._settings.external_types)
         log.info("Started as %s against %s, for %s in %s", identity, self._kube.server, types, self._namespace)
         self._watches.start(handlers)
@@ -155,7 +164,7 @@ class WorkerProcess:
                 log.error("%s: %s", effect.subject, effect.message, extra={"traceback": effect.traceback})
 
     async def _write(self, write: Write) -> None:
-        response = await send_status(self._kube, write)
+        response = await send_status(self._kube, write, self._engine.get(write.target) if self._may_update else None)
         log.debug("%s: %s: HTTP %d", write.target, write.origin.action, response.status)
         if response.status == 0:
             self._watches.suspect()

@@ -1,36 +1,45 @@
 """Sends a worker process's writes, all of which are to a Task's status."""
 
-import orjson
-
 from goalkeeper.core.model.effects import Write
 from goalkeeper.core.model.inputs import Response
-from goalkeeper.kube.client import ApiClient, path_of
+from goalkeeper.kube.client import JSON, ApiClient, path_of
 from goalkeeper.kube.errors import ApiError
-from goalkeeper.runtime.executors.writes import send_write
+from goalkeeper.objects.identity import Json, Object, version_of
+from goalkeeper.runtime.executors.writes import refused
 from goalkeeper.runtime.watch.trimming import trim
 
 
-async def send_status(kube: ApiClient, write: Write) -> Response:
-    """Sends a write. A result that may hold a null goes as a JSON patch, since a merge patch would drop the null."""
-    result = write.body["status"].get("result")
-    if not isinstance(result, dict | list) or b"null" not in orjson.dumps(result):
-        return await send_write(kube, write)
-    # The server treats these as in the merge patch: the metadata as preconditions, and a null field as a removal.
-    operations = [
-        {"op": "add", "path": f"/{part}/{field}", "value": value}
-        for part in ("metadata", "status")
-        for field, value in write.body[part].items()
-    ]
+async def send_status(kube: ApiClient, write: Write, task: Object | None) -> Response:
+    """Sends a write as an update of `task`, which costs the API server less than a patch. Without one, it patches."""
+    if task is not None and version_of(task) == version_of(write.body):
+        method, content_type, body = "PUT", JSON, _updated(task, write.body)
+    else:
+        method, content_type, body = "PATCH", "application/json-patch+json", _operations(write.body)
     target = write.target
     try:
         reply = await kube.request(
-            "PATCH",
+            method,
             path_of(target.api_version, write.resource, target.namespace, target.name) + "/status",
-            operations,
+            body,
             query={"fieldManager": write.manager},
-            content_type="application/json-patch+json",
+            content_type=content_type,
             timeout=write.timeout,
         )
     except ApiError as error:
-        return Response(write.id, error.status, error.body, str(error))
+        return refused(write, error)
     return Response(write.id, reply.status, trim(reply.body))
+
+
+def _updated(task: Object, patch: Object) -> Json:
+    status = (task.get("status") or {}) | patch["status"]
+    return task | {"status": {field: value for field, value in status.items() if value is not None}}
+
+
+def _operations(patch: Object) -> Json:
+    """Gives a JSON patch, since a merge patch would drop a null inside a result."""
+    # The server treats these as in the merge patch: the metadata as preconditions, and a null field as a removal.
+    return [
+        {"op": "add", "path": f"/{part}/{field}", "value": value}
+        for part in ("metadata", "status")
+        for field, value in patch[part].items()
+    ]
