@@ -19,6 +19,7 @@ from tests.support.workers import ACCOUNT, Workers
 
 COUNT = 1000
 SAMPLES = 40
+PAUSE = 2.0  # for a worker to list the backlog. The bare client waits too, as cores that have rested can be slower
 HANDLER = task_handler("work", NAMESPACE, external=True)
 
 
@@ -37,6 +38,7 @@ def run_bare(rig, count):
         async with Wire(cluster.url, cluster.ca_file, cluster.token_for(NAMESPACE, ACCOUNT)) as wire:
             return await bare_client(wire, names)
 
+    time.sleep(PAUSE)
     return rig.run(as_the_worker)
 
 
@@ -46,7 +48,7 @@ def run_backlog(rig, workers, processes, count):
     running = [workers("--workers", 16, app="empty", wait=False) for _ in range(processes)]
     for worker in running:
         worker.wait_until_started()
-    time.sleep(2)  # to list the backlog
+    time.sleep(PAUSE)
     conflicts, cpu = status_writes(rig, "409"), sum(map(cpu_seconds, running))
     rate, _ = rig.run(drain, HANDLER, count, 0)
     conflicts, cpu = status_writes(rig, "409") - conflicts, sum(map(cpu_seconds, running)) - cpu
