@@ -111,7 +111,7 @@ class Episode:
         earlier = Episode(self.ref, self.goal, self.uid)
         earlier.level, earlier.scope = self.level, self.scope
         earlier._started_at, earlier._is_whole = self._started_at, self._is_whole
-        later = []
+        later: list[Object] = []
         for entry in self.timeline.entries():
             if later or entry["type"] in _ENDS or seconds_of(entry["at"]) > at:
                 later.append(entry)
