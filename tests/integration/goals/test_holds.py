@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.manifests import set_data, transition
+from tests.support.manifests import manifest, query, set_data, transition
 from tests.support.shop import cm, keeps, on_signal
 from tests.support.waiting import eventually
 
@@ -32,6 +32,32 @@ def test_the_winner_keeps_a_field_through_kill_9_and_the_loser_never_writes(shop
     shop.delete("Goal", "winner")
     shop.reaches("loser", "Met")
     assert shop.data("db")["role"] == "mine"
+
+
+def test_two_api_versions_of_one_object_share_holds_and_saved_values(shop):
+    spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}, "maxReplicas": 3}
+    shop.add(manifest("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=spec))
+
+    def raises_to(replicas, version, priority):
+        step = transition("raise", patch={"target": "hpa", "body": {"spec": {"maxReplicas": replicas}}, "revert": True})
+        hpa = query("web", kind="HorizontalPodAutoscaler", apiVersion=f"autoscaling/{version}")
+        return on_signal(version, step, observe={"hpa": hpa}, priority=priority)
+
+    def max_replicas():
+        return shop.get("HorizontalPodAutoscaler", "web")["spec"]["maxReplicas"]
+
+    shop.add(raises_to(6, "v1", "normal"))
+    shop.reaches("v1", "Met")
+    shop.add(raises_to(9, "v2", "high"))
+    shop.reaches("v2", "Met")
+    shop.reaches("v1", "Overruled", "holds spec.maxReplicas")
+    assert (max_replicas(), shop.written().count("web")) == (9, 2)
+
+    shop.signal("up")
+
+    shop.reaches("v1", "Inactive")
+    shop.reaches("v2", "Inactive")
+    assert max_replicas() == 3
 
 
 def test_different_fields_and_equal_values_are_no_conflict(shop):
