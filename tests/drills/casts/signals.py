@@ -50,6 +50,7 @@ class _Signal(Cast):
 
     def _start_anew(self):
         self._seen, self._since, self._changed_at = None, self.arena.now, None
+        self._started_at = self.arena.now
 
     def stopped_leading(self):
         self._start_anew()
@@ -160,8 +161,11 @@ class Window(ProbeSignal):
             require(is_open or not is_settled, "sight", f"Activated at second {self.arena.wall % 60} of a minute")
         elif is_open and is_settled:
             opened_at = self.arena.now - self.arena.wall % 60
-            if self._seen != "good" or self._since > opened_at + 1e-3:  # or the closed window counted too
+            if self._seen != "good" or self._since > opened_at + 1e-3:
                 super().recorded(entry)
+            else:  # the closed window counts too, but only while this process has led
+                led = self.arena.now - self._started_at
+                require(led >= self._release_after - 1e-3, "sight", f"Released {led:.1f} s after a start")
 
     def given(self, event):
         if isinstance(event, inputs.Tick) and event.wall_offset != self._offset:
