@@ -32,7 +32,9 @@ class Operator(ProcessUnderTest):
 
     def metric(self, name, **labels):
         """The sum of the samples with this name and these labels."""
-        families = text_string_to_metric_families(self.request("GET", "/metrics").data.decode())
+        lines = self.request("GET", "/metrics").data.decode().splitlines()
+        # Tests poll this, and parsing every line is slow.
+        families = text_string_to_metric_families("\n".join(line for line in lines if line.startswith(name)))
         samples = (sample for family in families for sample in family.samples if sample.name == name)
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
