@@ -91,7 +91,7 @@ class IncidentLog:
             found = self._found_open.get(goal, [])
             for index, each in enumerate(found):
                 if each.started_at < started_at < (each.ended_at or now):
-                    found[index] = self._end_before(each, started_at, obj["spec"].get("goalUid", ""))
+                    found[index] = self._split_at(each, started_at, obj["spec"].get("goalUid", ""))
 
     def finish_loading(self, namespace: str) -> None:
         """Notes that the Closed Incidents of a namespace are all loaded. An empty namespace means all."""
@@ -197,14 +197,12 @@ class IncidentLog:
             if not had_recovered and stored.time_to_recover is not None:
                 self._on_recovered(stored)
 
-    def _end_before(self, found: Episode, at: float, next_uid: str) -> Episode:
+    def _split_at(self, found: Episode, at: float, next_uid: str) -> Episode:
         """Ends an Incident whose close was lost when the next one began. What it got since becomes a new Incident."""
         goal = found.goal
         earlier, entries = found.split(at)
         was_open = self._open.get(goal) is found
-        if was_open:
-            del self._open[goal]
-            self.unconfirmed.pop(goal, None)
+        self._forget_if_open(found)
         self.close_unrecorded(earlier, at, is_deleted=next_uid != found.uid)
         if any(entry["type"] in _SIGNS_OF_AN_EPISODE for entry in entries):
             name = incident_name(goal, int(seconds_of(entries[0]["at"]) * 1000))
@@ -229,10 +227,13 @@ class IncidentLog:
         if is_first_recovery and episode.time_to_recover is not None:
             self._on_recovered(episode)
         if episode.is_closed:
-            if self._open.get(goal) is episode:
-                del self._open[goal]
-                self.unconfirmed.pop(goal, None)
+            self._forget_if_open(episode)
             self._keep(goal, episode.ref, episode.started_at, episode.ended_at)
+
+    def _forget_if_open(self, episode: Episode) -> None:
+        if self._open.get(episode.goal) is episode:
+            del self._open[episode.goal]
+            self.unconfirmed.pop(episode.goal, None)
             self._on_closed(episode)
 
     def _keep(self, goal: Ref, ref: Ref, started_at: float, ended_at: float | None) -> None:
