@@ -16,7 +16,7 @@ from tests.benchmarks.rig import cpu_seconds, fresh_rig, gaps, report_gaps, sett
 from tests.benchmarks.wire import CONFIG_MAPS, INCIDENTS, NAMESPACE, count_lines, each_of
 from tests.benchmarks.wire import GOALS as GOALS_PATH
 from tests.support.manifests import config_map, goal, query, set_data
-from tests.support.operators import COMMAND
+from tests.support.processes import COMMAND
 
 GOALS = 1000
 STORMS_A_RUN = 3

@@ -9,7 +9,7 @@ import pytest
 from goalkeeper.sandbox.binaries import fetch
 from tests.e2e.node import start_node
 from tests.support.api import documents
-from tests.support.operators import COMMAND
+from tests.support.processes import COMMAND
 
 
 class Tools:

@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 from tests.support.manifests import rule
-from tests.support.operators import COMMAND
-from tests.support.processes import ProcessUnderTest
+from tests.support.processes import COMMAND, ProcessUnderTest
 
 ACCOUNT = "worker"
 WATCHING = rule("list watch", "tasks taskhandlers", "goalkeeper.dev")

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from tests.support.examples import EXAMPLES
-from tests.support.operators import COMMAND
+from tests.support.processes import COMMAND
 
 
 def test_demo_shows_the_failure_and_the_recovery_and_leaves_only_its_report(tmp_path):

@@ -18,7 +18,7 @@ from goalkeeper.objects.identity import TASK, Kind
 from goalkeeper.sandbox.processes import free_port
 from tests.support.commands import goalkeeper, json_from
 from tests.support.manifests import config_map, goal, rule, task, task_handler
-from tests.support.operators import COMMAND
+from tests.support.processes import COMMAND
 
 OURS = "goals tasks taskhandlers"
 LONG_AGO, FAR_AHEAD = "2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z"

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.support.manifests import config_map, goal, keeps, manifest, query, set_data, task, task_handler, transition
-from tests.support.operators import COMMAND
+from tests.support.processes import COMMAND
 from tests.support.rehearsal import actions_in, compare_plan_with_live
 
 LEVELS = ["critical", "high", "normal", "low", "background"]

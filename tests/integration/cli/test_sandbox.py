@@ -17,7 +17,7 @@ from goalkeeper.sandbox.errors import SandboxError
 from goalkeeper.sandbox.processes import free_port
 from tests.support.examples import EXAMPLES
 from tests.support.manifests import goal, query, set_data
-from tests.support.operators import COMMAND
+from tests.support.processes import COMMAND
 from tests.support.waiting import eventually
 
 

@@ -8,7 +8,7 @@ from goalkeeper.manifests.clusters import annotated_cluster, without_cluster_ann
 from tests.support.api import documents
 from tests.support.commands import json_from
 from tests.support.examples import EXAMPLES, add_namespaces, aim_probe, amend, complete_job, install
-from tests.support.operators import COMMAND
+from tests.support.processes import COMMAND
 from tests.support.proxy import FaultProxy
 from tests.support.regions import kubeconfig, kubeconfig_secret
 from tests.support.waiting import eventually
