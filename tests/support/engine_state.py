@@ -27,7 +27,7 @@ NOT_CAPTURED = {
     "ScheduleTimer._schedule",
     # Caches
     *("Selection._order", "DependencyGraph._cycles", "KindCache.trimmer", "Instance._transition_by_hold"),
-    *("ObjectValues.prepared", "Sequencer.remote"),
+    *("ObjectValues.prepared", "Sequencer.remote", "OrphanedReverts._by_target"),
     # For metrics
     *("Scheduler.preemptions", "Scheduler._last_level", "TaskIndex.outcomes", "TaskIndex.phases"),
     # Only for requests whose responses are taken in order, which calls are not

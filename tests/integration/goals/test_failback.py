@@ -53,11 +53,16 @@ def test_a_field_that_a_person_changed_is_not_reverted_and_status_says_so(shop):
     assert shop.data("db") == {"role": "mine"}
 
 
-def test_a_shared_field_comes_back_with_its_last_holder_though_the_first_was_deleted(shop):
+@pytest.mark.parametrize("is_deleted_first", [False, True])
+def test_a_shared_field_comes_back_with_its_last_holder_though_the_first_was_deleted(shop, is_deleted_first):
     shop.add(cm("a", {"bad": "yes"}), on_signal("g", ROUTE, forEach=query(selector=labelled(bad="yes"))))
     shop.reaches("g", "Met")
+    if is_deleted_first:
+        shop.delete("ConfigMap", "a")
+        shop.reaches("g", "Inactive")
     shop.add(cm("b", {"bad": "yes"}))
-    shop.delete("ConfigMap", "a")
+    if not is_deleted_first:
+        shop.delete("ConfigMap", "a")
     eventually(lambda: [each["name"] for each in shop.status("g")["instances"]] == ["b"])
     assert shop.data("db")["role"] == "standby"
 

@@ -1,7 +1,8 @@
-"""Keeps the saved values of deleted Goals and items, so that one of the same name can still fail back."""
+"""Keeps the saved values of deleted Goals and items, so that a successor can still fail back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from goalkeeper.core.goals.object_values import ObjectValues
 from goalkeeper.core.model import record_format
 from goalkeeper.core.model.clock import Clock
 from goalkeeper.core.model.records import InstanceRecord, OrphanRecord, PendingRevert, SavedValuesRecord
@@ -36,11 +37,12 @@ class OrphanedReverts:
         self._timers = timers
         self._clock = clock
         self._by_goal: dict[Ref, dict[Ref | None, _Orphan]] = {}
+        self._by_target: dict[tuple[Ref, Ref], dict[_Orphan, None]] = {}  # by Goal and object
         self._expiry: Heap[_Orphan, float] = Heap()
         self._pinned: dict[Ref, None] = {}
 
     def clear(self) -> None:
-        self._by_goal, self._expiry = {}, Heap()
+        self._by_goal, self._by_target, self._expiry = {}, {}, Heap()
         self._timers.set(self, None)
 
     def items_of(self, goal: Ref) -> list[Ref | None]:
@@ -55,6 +57,16 @@ class OrphanedReverts:
     def count(self, goal: Ref) -> int:
         """Gives the number of values that are kept for a Goal."""
         return sum(len(orphan.record.reverts) for orphan in self._by_goal.get(goal, {}).values())
+
+    def reverts_of(self, goal: Ref, item: Ref) -> list[PendingRevert]:
+        orphan = self._by_goal.get(goal, {}).get(item)
+        return orphan.record.reverts if orphan else []
+
+    def on_object(self, goal: Ref, target: Ref) -> list[OrphanRecord]:
+        """Gives those of a Goal that have values on this object, the newest first."""
+        orphans = self._by_target.get((goal, target.unversioned), ())
+        records = (orphan.record for orphan in orphans)
+        return sorted(records, key=lambda record: (-record.orphaned_at, record.item.label if record.item else ""))
 
     def keep(
         self,
@@ -74,6 +86,8 @@ class OrphanedReverts:
     def load(self, record: OrphanRecord) -> _Orphan:
         """Takes in a record, and schedules its expiry."""
         orphan = self._by_goal.setdefault(record.goal, {})[record.item] = _Orphan(record, self._clock)
+        for key in _targets(record):
+            self._by_target.setdefault(key, {})[orphan] = None
         if record.goal not in self._pinned:
             self._expiry.put(orphan, min(self._clock.steady(record.orphaned_at), self._clock.now) + KEPT_FOR)
         self._schedule()
@@ -86,10 +100,29 @@ class OrphanedReverts:
             return None
         if not self._by_goal[goal]:
             del self._by_goal[goal]
+        for key in _targets(orphan.record):
+            del self._by_target[key][orphan]
+            if not self._by_target[key]:
+                del self._by_target[key]
         self._expiry.discard(orphan)
         self._saves.delete(orphan.key)
         self._schedule()
         return orphan.record
+
+    def take_values(self, record: OrphanRecord, target: Ref, ids: set[str]) -> OrphanRecord:
+        """Removes these values of one object, and gives them. The others expire when they would have."""
+        self.take(record.goal, record.item)
+        taken, rest = (replace(record, reverts=[], objects=[]) for _ in range(2))
+        for revert in record.reverts:
+            is_taken = revert.target.unversioned == target.unversioned and revert.value_id in ids
+            (taken if is_taken else rest).reverts.append(revert)
+        for part in (taken, rest):
+            for values in record.objects:
+                on_it = {each.value_id for each in part.reverts if each.target.unversioned == values.target.unversioned}
+                part.objects += [ObjectValues(values).keeping(on_it)] if on_it else []
+        if rest.reverts or rest.activation:
+            self._saves.changed(self.load(rest))
+        return taken
 
     def activation_in(self, orphan: OrphanRecord) -> InstanceRecord | None:
         """Gives the activation that a successor goes on with, if there is a recent one."""
@@ -120,3 +153,7 @@ class OrphanedReverts:
     def _schedule(self) -> None:
         first = self._expiry.first()
         self._timers.set(self, self._clock.now if len(self._expiry) > MAX_ORPHANS else first and first[1])
+
+
+def _targets(record: OrphanRecord) -> dict[tuple[Ref, Ref], None]:
+    return {(record.goal, revert.target.unversioned): None for revert in record.reverts}

@@ -10,6 +10,7 @@ from goalkeeper.core.evaluation.probes import FIRST_RESULTS_TIME, NoProbeResult,
 from goalkeeper.core.evaluation.queries import bind, bind_each
 from goalkeeper.core.evaluation.slices import GiveWay
 from goalkeeper.core.evaluation.view import View
+from goalkeeper.core.goals.deleted_items import DeletedItems
 from goalkeeper.core.goals.dependencies import DependencyGraph
 from goalkeeper.core.goals.instance import Instance
 from goalkeeper.core.goals.instance_set import InstanceSet
@@ -45,6 +46,7 @@ class InstanceReconciler:
     _interventions: InterventionIndex
     _timeline: TimelineReporter
     _saved: SavedValueStore
+    _deleted_items: DeletedItems
     _repairer: Repairer
     _releaser: Releaser
     _lifecycle: Lifecycle
@@ -104,7 +106,10 @@ class InstanceReconciler:
         if instance.record.spec != goal.spec_digest:
             instance.take_edit()
         if instance.item is not None and not self._bind_item(view, instances, instance, compiled, instance.item):
-            instances.remove(instance, may_wait=not instance.record.reverts and instance.record.state == "inactive")
+            had_reverts = bool(instance.record.reverts)
+            instances.remove(instance, may_wait=not had_reverts and instance.record.state == "inactive")
+            if had_reverts:
+                self._deleted_items.warn_of_what_stays(view, instance, instance.item)
             return None
         instances.adopt_orphans(instance)
         if instance.record.state == "adopted":
@@ -117,7 +122,7 @@ class InstanceReconciler:
             steering = None
         is_triggered = self._evaluate_when(view, instances, instance, compiled, is_forced=steering is not None)
         if instance.lost_values != "" and not goal.dry_run:
-            instance.note_lost_values(lost_values(view, goal, self._saved))
+            instance.note_lost_values(lost_values(view, instances, instance, self._saved, self._deleted_items))
         if self._gives_way(instance):
             return None
         waiting, release_obstacle = None, ""
@@ -134,7 +139,7 @@ class InstanceReconciler:
             if not release_obstacle:
                 instance.release()
         if instance.record.state == "active":
-            status = self._repairer.repair(view, instance, limiter, compiled)
+            status = self._repairer.repair(view, instances, instance, compiled)
         elif instance.record.state == "adopted":
             status = waiting or InstanceStatus(Phase.Pending, _ADOPTED)
         else:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from goalkeeper.core.evaluation.view import View
+from goalkeeper.core.goals.deleted_items import DeletedItems
 from goalkeeper.core.goals.desired_state import DesiredState, Drift
 from goalkeeper.core.goals.dry_run import would_write
 from goalkeeper.core.goals.instance import Instance
+from goalkeeper.core.goals.instance_set import InstanceSet
 from goalkeeper.core.goals.limiter import Limiter
 from goalkeeper.core.goals.release import Releaser
 from goalkeeper.core.goals.runs import RunDriver, host_of, overruled
@@ -29,12 +31,13 @@ class Repairer:
     _runs: RunDriver
     _releaser: Releaser
     _saved: SavedValueStore
+    _deleted_items: DeletedItems
     _holds: HoldTable
     _lifecycle: Lifecycle
 
-    def repair(self, view: View, instance: Instance, limiter: Limiter, compiled: CompiledGoal) -> InstanceStatus:
+    def repair(self, view: View, instances: InstanceSet, instance: Instance, compiled: CompiledGoal) -> InstanceStatus:
         """Settles the instance's holds, and then starts or continues a run if it has drifted."""
-        record = instance.record
+        record, limiter = instance.record, instances.limiter
         if compiled.ensure is not None:
             instance.expressions["ensure"] = view.is_true(compiled.ensure)
         if compiled.spec.dry_run:
@@ -49,6 +52,7 @@ class Repairer:
         if conflict := self._holds.overruled(instance):
             instance.end_run("overruled")
             return overruled(instance, conflict)
+        self._deleted_items.pass_values_to(view, instance, instances.by_item)
         if record.failed:
             return InstanceStatus(Phase.Failed, record.failed)
         run = self._runs.resume(instance, limiter, compiled.actions, record.run) if record.run else None

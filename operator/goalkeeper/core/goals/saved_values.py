@@ -250,12 +250,23 @@ class SavedValueStore:
 
     def adopt(self, instance: Instance, reverts: list[PendingRevert], records: list[SavedValuesRecord]) -> None:
         """Gives an instance the values that its predecessor left. Only those still in place will be restored."""
-        for record in records:
-            self.load(replace(record, values=[], unverified=[*record.values, *record.unverified]), is_stored=False)
-            instance.save_before_next_effect(ObjectRecord(self, record.target))
+        self._load_unverified(instance, records)
         for revert in reverts:
             if entry := self.get(revert.target):
                 self._own(instance, entry, revert)
+
+    def adopt_for_holds(
+        self, heir: Instance, reverts: list[PendingRevert], records: list[SavedValuesRecord], holds: dict[str, Hold]
+    ) -> None:
+        """Does the same with another item's values. `holds` has the heir's hold on the field of each, by id."""
+        self._load_unverified(heir, records)
+        for revert in reverts:
+            self._inherit(heir, revert, holds[revert.value_id])
+
+    def _load_unverified(self, instance: Instance, records: list[SavedValuesRecord]) -> None:
+        for record in records:
+            self.load(replace(record, values=[], unverified=[*record.values, *record.unverified]), is_stored=False)
+            instance.save_before_next_effect(ObjectRecord(self, record.target))
 
     def _with_those_beneath(self, reverts: list[PendingRevert]) -> list[PendingRevert]:
         """Adds the earlier values that these lie over, whoever owns them, as only these lead back to those."""

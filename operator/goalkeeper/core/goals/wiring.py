@@ -6,6 +6,7 @@ from goalkeeper.core.cache.store import Store
 from goalkeeper.core.cache.subscriptions import Subscriptions
 from goalkeeper.core.evaluation.evaluator import Evaluator
 from goalkeeper.core.goals.controller import GoalController
+from goalkeeper.core.goals.deleted_items import DeletedItems
 from goalkeeper.core.goals.dependencies import DependencyGraph
 from goalkeeper.core.goals.goal import Goal
 from goalkeeper.core.goals.instance import Instance
@@ -51,14 +52,15 @@ def build_goal_controller(
     """Builds them from the bottom up, so this is also the order in which to read them."""
     saved = SavedValueStore(saves, holds, clock)
     orphans = OrphanedReverts(saves, timers, clock)
+    deleted = DeletedItems(orphans, saved)
     dependencies = DependencyGraph(subscriptions, orphans)
     interventions = InterventionIndex(clock)
     timeline = TimelineReporter(clock, emit)
     runs = RunDriver(saved, holds, interventions, scheduler, lifecycle, clock, settings.allow_http_hosts)
     releaser = Releaser(Reverter(ObjectReverter(saved, scheduler, store), scheduler, clock), runs, lifecycle)
-    repairer = Repairer(runs, releaser, saved, holds, lifecycle)
+    repairer = Repairer(runs, releaser, saved, deleted, holds, lifecycle)
     reconciler = InstanceReconciler(
-        evaluator, scheduler, dependencies, interventions, timeline, saved, repairer, releaser, lifecycle, emit
+        evaluator, scheduler, dependencies, interventions, timeline, saved, deleted, repairer, releaser, lifecycle, emit
     )
 
     def new_instance(instances: InstanceSet, record: InstanceRecord) -> Instance:
