@@ -39,3 +39,4 @@ def economize(monkeypatch):
 
     monkeypatch.setattr(ControlPlane, "_start", partialmethod(start, ControlPlane._start))
     monkeypatch.setenv("GOGC", "400")
+    monkeypatch.setenv("GOMAXPROCS", "1")  # other tests keep the cores busy, so more threads would only spin

@@ -21,7 +21,8 @@ PINS = ROOT / "image-requirements.txt"
 
 
 def run(*command, cwd):
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}  # it would hide the wheel
+    # The first would hide the wheel, and with the second each command would compile its imports anew.
+    env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")}
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
@@ -36,9 +37,9 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def scripts(wheel):
-    run(sys.executable, "-m", "venv", "venv", cwd=wheel.parent)
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=wheel.parent)
     scripts = wheel.parent / "venv" / "bin"
-    run(scripts / "pip", "install", "--no-compile", wheel, cwd=wheel.parent)
+    run(sys.executable, "-m", "pip", "--python", scripts / "python", "install", "--no-compile", wheel, cwd=wheel.parent)
     return scripts
 
 
