@@ -15,7 +15,7 @@ from typing import NamedTuple
 from goalkeeper.core.model.effects import StatusChanged, StatusUpdate
 from goalkeeper.core.model.inputs import Input, StatusRequested
 from goalkeeper.core.model.rank import Level
-from goalkeeper.kube.client import FIELD_MANAGER, METADATA, ApiClient, path_of
+from goalkeeper.kube.client import FIELD_MANAGER, JSON_PATCH, METADATA, ApiClient, path_of
 from goalkeeper.kube.errors import ApiError
 from goalkeeper.objects.identity import Ref, version_of
 from goalkeeper.runtime.support.background import BackgroundTasks, wait_for_event
@@ -191,7 +191,7 @@ class StatusWriter:
                     {"op": "add", "path": "/status", "value": update.status},
                 ],
                 query=FIELD_MANAGER,
-                content_type="application/json-patch+json",
+                content_type=JSON_PATCH,
                 accept=METADATA,
                 timeout=10,
             )

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from goalkeeper.kube.client import FIELD_MANAGER, METADATA, ApiClient, path_of
+from goalkeeper.kube.client import FIELD_MANAGER, JSON_PATCH, METADATA, ApiClient, path_of
 from goalkeeper.kube.errors import ApiError
 from goalkeeper.objects.identity import API_VERSION, INCIDENT, Json, Object, Ref, ref_of
 
@@ -62,7 +62,7 @@ class IncidentStore:
 
     async def _patch(self, ref: Ref, incident: Object) -> None:
         body = [{"op": "add", "path": "/status", "value": incident["status"]}]
-        options = {"query": FIELD_MANAGER, "accept": METADATA, "content_type": "application/json-patch+json"}
+        options = {"query": FIELD_MANAGER, "accept": METADATA, "content_type": JSON_PATCH}
         await self._send("PATCH", ref.namespace, ref.name, body, **options)
 
     async def _send(self, method: str, namespace: str, name: str | None, body: Json = None, **options: Any) -> None:

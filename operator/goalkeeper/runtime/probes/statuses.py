@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from typing import Protocol
 
-from goalkeeper.kube.client import FIELD_MANAGER, METADATA, ApiClient, path_of
+from goalkeeper.kube.client import FIELD_MANAGER, JSON_PATCH, METADATA, ApiClient, path_of
 from goalkeeper.kube.errors import ApiError
 from goalkeeper.objects.identity import Object, Ref, version_of
 from goalkeeper.runtime.support.background import BackgroundTasks, wait_until
@@ -78,7 +78,7 @@ class ProbeStatusWriter:
                 {"op": "add", "path": "/status", "value": status},
             ],
             query=FIELD_MANAGER,
-            content_type="application/json-patch+json",
+            content_type=JSON_PATCH,
             accept=METADATA,
         )
         self._is_failing = False

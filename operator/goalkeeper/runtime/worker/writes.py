@@ -2,7 +2,7 @@
 
 from goalkeeper.core.model.effects import Write
 from goalkeeper.core.model.inputs import Response
-from goalkeeper.kube.client import JSON, ApiClient, path_of
+from goalkeeper.kube.client import JSON, JSON_PATCH, ApiClient, path_of
 from goalkeeper.kube.errors import ApiError
 from goalkeeper.objects.identity import Json, Object, version_of
 from goalkeeper.runtime.executors.writes import refused
@@ -14,7 +14,7 @@ async def send_status(kube: ApiClient, write: Write, task: Object | None) -> Res
     if task is not None and version_of(task) == version_of(write.body):
         method, content_type, body = "PUT", JSON, _updated(task, write.body)
     else:
-        method, content_type, body = "PATCH", "application/json-patch+json", _operations(write.body)
+        method, content_type, body = "PATCH", JSON_PATCH, _operations(write.body)
     target = write.target
     try:
         reply = await kube.request(
