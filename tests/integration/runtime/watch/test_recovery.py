@@ -1,8 +1,11 @@
 """The operator gets over faults of the API server and the network without a restart."""
 
+import math
+
 import pytest
 
 from tests.support.manifests import config_map, keeps, manifest, query, task, task_handler, transition
+from tests.support.shop import Shop, on_signal
 from tests.support.waiting import consistently, eventually
 
 
@@ -108,3 +111,36 @@ def test_a_throttled_eviction_waits_and_spends_no_retry(cluster, namespace, runn
 
     assert cluster.wait_for_phase("Task", "t", namespace, "Completed")["attempts"] == 1
     assert sum("eviction" in path for _, path in proxy.requests) == 2
+
+
+def test_a_watch_that_lags_in_one_api_version_loses_no_value_saved_in_another(cluster, namespace, running, proxy):
+    shop = Shop(cluster, namespace)
+    scaled = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    before = {"minReplicas": 1, "maxReplicas": 3}
+    shop.add(manifest("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec={"scaleTargetRef": scaled, **before}))
+    shop.add(config_map("signal", namespace, {"state": "down"}))
+
+    def sets(version, **spec):
+        step = transition("set", patch={"target": "target", "body": {"spec": spec}, "revert": True})
+        hpa = query("web", kind="HorizontalPodAutoscaler", apiVersion=f"autoscaling/{version}")
+        shop.add(on_signal(version, step, observe={"target": hpa}))
+
+    sets("v1", maxReplicas=6)
+    shop.reaches("v1", "Met")
+    assert proxy.silence_watches("/autoscaling/v1/")
+    shop.patch("HorizontalPodAutoscaler", "web", {"metadata": {"labels": {"seen": "in-v2-only"}}})
+    with proxy.delay(math.inf, method="PATCH", path="/autoscaling/v2/") as held:
+        sets("v2", minReplicas=2)
+        eventually(lambda: held.hits)
+        shop.set("signal", note="v1 looks again, at a version from before the write on its way")
+        shop.set("target", a="0")
+        eventually(lambda: shop.data("target") == {"a": "1"})  # so the signal's change has been seen too
+    shop.reaches("v2", "Met")
+    proxy.break_watches("/autoscaling/v1/")
+
+    shop.signal("up")
+
+    shop.reaches("v1", "Inactive")
+    shop.reaches("v2", "Inactive")
+    after = shop.get("HorizontalPodAutoscaler", "web")["spec"]
+    assert {field: after[field] for field in before} == before
