@@ -10,6 +10,7 @@ from goalkeeper.objects.identity import API_VERSION, INCIDENT, Json, Object, Ref
 _RESOURCE = "incidents"
 _PAGE_BYTES = 256 * 1024  # about 2 ms of decoding
 _TIMEOUT = 5.0
+_IS_OPEN = {"op": "test", "path": "/status/phase", "value": "Open"}
 
 
 class IncidentStore:
@@ -63,6 +64,14 @@ class IncidentStore:
     async def _patch(self, ref: Ref, incident: Object) -> None:
         body = [{"op": "add", "path": "/status", "value": incident["status"]}]
         options = {"query": FIELD_MANAGER, "accept": METADATA, "content_type": JSON_PATCH}
+        if incident["status"]["phase"] == "Open":
+            # This may arrive after the next leader has closed the Incident. Only a leader gets to send it again.
+            try:
+                await self._send("PATCH", ref.namespace, ref.name, [_IS_OPEN, *body], **options)
+                return
+            except ApiError as error:
+                if error.status != 422:
+                    raise
         await self._send("PATCH", ref.namespace, ref.name, body, **options)
 
     async def _send(self, method: str, namespace: str, name: str | None, body: Json = None, **options: Any) -> None:
