@@ -13,6 +13,7 @@ from goalkeeper.journal.replay import replay
 from tests.drills import machine
 from tests.support.commands import goalkeeper
 from tests.support.engine_state import assert_same_state, restored, stored
+from tests.unit.core.goals import turnover
 from tests.unit.core.stage import Stage, cm
 from tests.unit.core.workloads import WEB, deployment, in_outage, shed
 from tests.unit.journal import story
@@ -66,6 +67,16 @@ def test_a_checkpoint_misses_no_state_under_random_faults(play, monkeypatch):
     play()
 
     assert Forgetful.restored > SCHEDULES
+
+
+def test_a_checkpoint_misses_no_state_as_items_come_and_go(monkeypatch):
+    monkeypatch.setattr("goalkeeper.simulation.driver.Recorder", Forgetful)
+    monkeypatch.setattr(Forgetful, "every", 23)
+    monkeypatch.setattr(Forgetful, "restored", 0)
+
+    turnover.play(Stage(), seed=8)
+
+    assert Forgetful.restored
 
 
 def test_a_restored_engine_still_stores_the_changed_saved_values_of_a_kind_with_an_api_group():

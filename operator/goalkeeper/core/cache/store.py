@@ -122,6 +122,11 @@ class Store:
         """Gives an object. A terminating one counts as deleted."""
         return _unless_terminating(self.stored(ref))
 
+    def whole(self, ref: Ref) -> Object | None:
+        """Gives an object if all of its fields are cached."""
+        obj = self.get(ref)
+        return obj if obj is not None and self.kinds[ref.type].watches.containing(ref, obj, WHOLE) else None
+
     def is_outdated(self, ref: Ref) -> bool:
         """Gives whether a later version of an object is known, under another API version or name of its cluster."""
         mine = self.stored(ref)

@@ -111,8 +111,7 @@ class View:
 
     def peek_whole(self, ref: Ref) -> Object | None:
         """Gives an object if the cache has all of it anyway."""
-        obj = self._store.get(ref)
-        return obj if obj is not None and self._store.kinds[ref.type].watches.containing(ref, obj, WHOLE) else None
+        return self._store.whole(ref)
 
     def is_outdated(self, ref: Ref) -> bool:
         """Gives whether the cached object is known to be behind. If so, the reader hears when its watch catches up."""

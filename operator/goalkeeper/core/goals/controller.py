@@ -9,6 +9,7 @@ from goalkeeper.core.evaluation.compile_queue import CompileQueue
 from goalkeeper.core.evaluation.evaluator import Evaluator
 from goalkeeper.core.evaluation.preload import Preload
 from goalkeeper.core.goals.armed import CheckTimer
+from goalkeeper.core.goals.deleted_items import DeletedItems
 from goalkeeper.core.goals.dependencies import DependencyGraph
 from goalkeeper.core.goals.for_each import ForEachTracker
 from goalkeeper.core.goals.goal import Goal, placement_of
@@ -74,6 +75,7 @@ class GoalController:
     saved: SavedValueStore
     runs: RunDriver
     orphans: OrphanedReverts
+    deleted_items: DeletedItems
     dependencies: DependencyGraph
     neighbours: NeighbourReport
     new_instance_set: Callable[[Goal], InstanceSet]
@@ -129,7 +131,11 @@ class GoalController:
             remark = joined(LOST_ACTIVATION, remark)
         if ref in self.neighbours.throttling:
             remark = joined(THROTTLED, remark)
-        status = goal_status(goal, instances, self.holds, remark, stored, self.clock.wall, is_overdue=is_overdue)
+        knows_items = goal.compiled is not None and not (goal.problem or goal.dry_run)
+        left = self.deleted_items.left_patched(goal.ref, managed.instances.by_item) if knows_items else ""
+        status = goal_status(
+            goal, instances, self.holds, remark, stored, self.clock.wall, left_patched=left, is_overdue=is_overdue
+        )
         if status and managed.check:
             status["conditions"].append(managed.check.condition(stored))
         return status | managed.schedule.status_fields if status and managed.schedule else status

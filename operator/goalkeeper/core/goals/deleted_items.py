@@ -1,8 +1,9 @@
-"""Passes the saved values of a Goal's deleted items to its other instances."""
+"""Passes the saved values of a Goal's deleted items to its other instances, and tells of those that stay."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 
+from goalkeeper.core.cache.store import Store
 from goalkeeper.core.evaluation.view import View
 from goalkeeper.core.goals.instance import Instance
 from goalkeeper.core.goals.object_values import ObjectValues
@@ -10,11 +11,11 @@ from goalkeeper.core.goals.orphans import OrphanedReverts
 from goalkeeper.core.goals.saved_values import SavedValueStore
 from goalkeeper.core.model.hold import Hold
 from goalkeeper.core.model.records import OrphanRecord, SavedValuesRecord
+from goalkeeper.core.transitions.edit import describe_fields
 from goalkeeper.objects.identity import Object, Ref
 from goalkeeper.objects.paths import Path, overlap
 from goalkeeper.objects.places import Locator
-
-UNTIL_NEXT_RELEASE = "stays until another item holds the field and is released"
+from goalkeeper.objects.saving import is_in_place
 
 
 @dataclass(eq=False)
@@ -26,6 +27,7 @@ class DeletedItems:
 
     _orphans: OrphanedReverts
     _saved: SavedValueStore
+    _store: Store
 
     def pass_values_to(self, view: View, heir: Instance, items: Container[Ref | None]) -> None:
         """Gives an instance the values of the fields that it holds with `revert`. `items` adopt their own."""
@@ -47,22 +49,39 @@ class DeletedItems:
                     self._saved.adopt_for_holds(heir, taken.reverts, taken.objects, held)
                     self._saved.follow_all(view, heir)
 
-    def value_ids(self, goal: Ref, target: Ref, items: Container[Ref | None]) -> dict[str, bool]:
-        """Gives the values that are kept for a Goal on an object, and whether one of `items` will adopt each."""
-        return {
-            key: orphan.item in items
-            for orphan in self._orphans.on_object(goal, target)
-            for record in _records(orphan, target)
-            for key in ObjectValues(record).ids()
-        }
+    def value_ids(self, goal: Ref, target: Ref) -> set[str]:
+        """Gives the values that are kept for a Goal on an object."""
+        records = (record for orphan in self._orphans.on_object(goal, target) for record in _records(orphan, target))
+        return {key for record in records for key in ObjectValues(record).ids()}
 
-    def warn_of_what_stays(self, view: View, instance: Instance, item: Ref) -> None:
-        """Tells of other objects that a deleted item leaves patched."""
-        targets = dict.fromkeys(revert.target for revert in self._orphans.reverts_of(instance.goal.ref, item))
-        if left := [each for each in targets if each.unversioned != item.unversioned and view.peek(each)]:
-            others = f" and {len(left) - 1} more" if len(left) > 1 else ""
-            message = f"the item was deleted, so its patch of {left[0]}{others} {UNTIL_NEXT_RELEASE}"
-            instance.announce("LeftFailedOver", message, warning=True)
+    def warn_of_what_stays(self, instance: Instance, item: Ref) -> None:
+        """Announces the fields of other objects that a deleted item leaves patched."""
+        goal = instance.goal.ref
+        if problem := self._describe(goal, self._orphans.targets_of(goal, item), lambda each: each == item):
+            instance.announce("NotReverted", problem, warning=True)
+            instance.add_to_timeline("NotReverted", problem)
+
+    def left_patched(self, goal: Ref, items: Container[Ref | None]) -> str:
+        """Names the fields that still have what deleted items wrote there."""
+        return self._describe(goal, self._orphans.targets(goal), lambda each: each is not None and each not in items)
+
+    def _describe(self, goal: Ref, targets: list[Ref], counts: Callable[[Ref | None], bool]) -> str:
+        left = (describe_fields(paths, target) for target in targets if (paths := self._in_place(goal, target, counts)))
+        if not (first := next(left, "")):
+            return ""
+        others = " (among others)" if next(left, "") else ""  # counting thousands would hold up the scheduler
+        return (
+            f"{first}{others} was patched for an item that is gone, "
+            "and goes back only when another item that holds it is released"
+        )
+
+    def _in_place(self, goal: Ref, target: Ref, counts: Callable[[Ref | None], bool]) -> list[Path]:
+        if (current := self._store.whole(target)) is None:
+            return []
+        orphans = (each for each in self._orphans.on_object(goal, target) if counts(each.item))
+        records = (record for orphan in orphans for record in _records(orphan, target))
+        values = (saved for record in records for saved in (*record.values, *record.unverified))
+        return list(dict.fromkeys(saved.path for saved in values if is_in_place(saved, current)))
 
 
 def _records(orphan: OrphanRecord, target: Ref) -> list[SavedValuesRecord]:

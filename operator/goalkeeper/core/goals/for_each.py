@@ -37,6 +37,7 @@ class ForEachTracker(Actor):
         self._recheck_at: float | None = None
         self.rank = self._goal.rank._replace(stage=Stage.for_each)
         self.has_looked = False
+        instances.on_values_left = self.wake
         self.wake()
 
     def wake(self) -> None:
@@ -52,6 +53,7 @@ class ForEachTracker(Actor):
     def evaluate(self) -> None:
         goal = self._goal
         view = self._evaluator.begin(goal.authority, goal.interval, self)
+        view.topics |= dict.fromkeys(self._instances.orphaned_targets())  # status tells whether they are still patched
         try:
             self._update(view)
             problem = ""
@@ -79,6 +81,8 @@ class ForEachTracker(Actor):
     def retire(self) -> None:
         self._evaluator.retire(self)
         self._goal.tally.finish(self)
+        if self._instances.on_values_left == self.wake:
+            self._instances.on_values_left = lambda: None  # or the two would keep each other alive
 
     def _update(self, view: View) -> None:
         goal, where = self._goal, self._query.where

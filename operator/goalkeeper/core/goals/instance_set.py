@@ -40,6 +40,7 @@ class InstanceSet:
         self._timers = timers
         self.goal = goal
         self.by_item: dict[Ref | None, Instance] = {}
+        self.on_values_left: Callable[[], None] = lambda: None
         self.limiter = Limiter(goal, self.by_item.values(), timers, clock)
 
     def add(self, record: InstanceRecord, *, delays_status: bool = True) -> Instance:
@@ -65,6 +66,8 @@ class InstanceSet:
             reverts, objects = self._saved.abandon(list(instance.record.reverts.values()), instance)
             self._orphans.keep(self.goal.ref, instance.item, reverts, objects)
             instance.forget(may_wait=may_wait)
+            if instance.item and self._orphans.targets_of(self.goal.ref, instance.item):
+                self.on_values_left()
         self.limiter.note_when(instance, False)
         self.limiter.stop_waiting(instance)
         self.recount(instance)
@@ -83,6 +86,9 @@ class InstanceSet:
 
     def orphaned_items(self) -> list[Ref]:
         return [item for item in self._orphans.items_of(self.goal.ref) if item and item.type == self.goal.item_kind]
+
+    def orphaned_targets(self) -> list[Ref]:
+        return self._orphans.targets(self.goal.ref)
 
     def recount(self, instance: Instance) -> None:
         """Counts an instance by its present state."""

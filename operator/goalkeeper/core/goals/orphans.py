@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from goalkeeper.core.goals.object_values import ObjectValues
 from goalkeeper.core.model import record_format
 from goalkeeper.core.model.clock import Clock
+from goalkeeper.core.model.rank import Level
 from goalkeeper.core.model.records import InstanceRecord, OrphanRecord, PendingRevert, SavedValuesRecord
 from goalkeeper.core.scheduling.heap import Heap
 from goalkeeper.core.scheduling.save_buffer import SaveBuffer
+from goalkeeper.core.scheduling.status_queue import StatusQueue
 from goalkeeper.core.scheduling.timers import Timers
 from goalkeeper.objects.identity import Json, Ref
 
@@ -32,12 +34,13 @@ class _Orphan:
 class OrphanedReverts:
     """Holds them for a week, or for as long as their Goal is in a dry run. After that only the annotation is left."""
 
-    def __init__(self, saves: SaveBuffer, timers: Timers, clock: Clock) -> None:
+    def __init__(self, saves: SaveBuffer, statuses: StatusQueue, timers: Timers, clock: Clock) -> None:
         self._saves = saves
+        self._statuses = statuses
         self._timers = timers
         self._clock = clock
         self._by_goal: dict[Ref, dict[Ref | None, _Orphan]] = {}
-        self._by_target: dict[tuple[Ref, Ref], dict[_Orphan, None]] = {}  # by Goal and object
+        self._by_target: dict[Ref, dict[Ref, dict[_Orphan, Ref]]] = {}  # by Goal and unversioned object
         self._expiry: Heap[_Orphan, float] = Heap()
         self._pinned: dict[Ref, None] = {}
 
@@ -58,13 +61,18 @@ class OrphanedReverts:
         """Gives the number of values that are kept for a Goal."""
         return sum(len(orphan.record.reverts) for orphan in self._by_goal.get(goal, {}).values())
 
-    def reverts_of(self, goal: Ref, item: Ref) -> list[PendingRevert]:
+    def targets_of(self, goal: Ref, item: Ref) -> list[Ref]:
+        """Gives the objects besides itself on which an item has left values."""
         orphan = self._by_goal.get(goal, {}).get(item)
-        return orphan.record.reverts if orphan else []
+        return list(_other_targets(orphan.record).values()) if orphan else []
+
+    def targets(self, goal: Ref) -> list[Ref]:
+        """Gives the objects for which `on_object` finds something."""
+        return sorted({target for orphans in self._by_target.get(goal, {}).values() for target in orphans.values()})
 
     def on_object(self, goal: Ref, target: Ref) -> list[OrphanRecord]:
-        """Gives those of a Goal that have values on this object, the newest first."""
-        orphans = self._by_target.get((goal, target.unversioned), ())
+        """Gives those of a Goal that have values on this object, the newest first. Its own as an item is left out."""
+        orphans = self._by_target.get(goal, {}).get(target.unversioned, ())
         records = (orphan.record for orphan in orphans)
         return sorted(records, key=lambda record: (-record.orphaned_at, record.item.label if record.item else ""))
 
@@ -86,8 +94,8 @@ class OrphanedReverts:
     def load(self, record: OrphanRecord) -> _Orphan:
         """Takes in a record, and schedules its expiry."""
         orphan = self._by_goal.setdefault(record.goal, {})[record.item] = _Orphan(record, self._clock)
-        for key in _targets(record):
-            self._by_target.setdefault(key, {})[orphan] = None
+        for key, target in _other_targets(record).items():
+            self._by_target.setdefault(record.goal, {}).setdefault(key, {})[orphan] = target
         if record.goal not in self._pinned:
             self._expiry.put(orphan, min(self._clock.steady(record.orphaned_at), self._clock.now) + KEPT_FOR)
         self._schedule()
@@ -100,10 +108,13 @@ class OrphanedReverts:
             return None
         if not self._by_goal[goal]:
             del self._by_goal[goal]
-        for key in _targets(orphan.record):
-            del self._by_target[key][orphan]
-            if not self._by_target[key]:
-                del self._by_target[key]
+        for key in _other_targets(orphan.record):
+            by_target = self._by_target[goal]
+            del by_target[key][orphan]
+            if not by_target[key]:
+                del by_target[key]
+            if not by_target:
+                del self._by_target[goal]
         self._expiry.discard(orphan)
         self._saves.delete(orphan.key)
         self._schedule()
@@ -148,12 +159,17 @@ class OrphanedReverts:
     def wake(self) -> None:
         """Drops those that have expired, and the oldest while there are too many."""
         while (first := self._expiry.first()) and (first[1] <= self._clock.now or len(self._expiry) > MAX_ORPHANS):
-            self.take(first[0].record.goal, first[0].record.item)
+            record = first[0].record
+            self.take(record.goal, record.item)
+            if record.item and _other_targets(record):  # its Goal's status may name them
+                self._statuses.changed(record.goal, Level.background)
 
     def _schedule(self) -> None:
         first = self._expiry.first()
         self._timers.set(self, self._clock.now if len(self._expiry) > MAX_ORPHANS else first and first[1])
 
 
-def _targets(record: OrphanRecord) -> dict[tuple[Ref, Ref], None]:
-    return {(record.goal, revert.target.unversioned): None for revert in record.reverts}
+def _other_targets(record: OrphanRecord) -> dict[Ref, Ref]:
+    """Gives the objects besides its item that it has values on, by their unversioned names."""
+    item = record.item and record.item.unversioned
+    return {each.target.unversioned: each.target for each in record.reverts if each.target.unversioned != item}

@@ -109,7 +109,7 @@ class InstanceReconciler:
             had_reverts = bool(instance.record.reverts)
             instances.remove(instance, may_wait=not had_reverts and instance.record.state == "inactive")
             if had_reverts:
-                self._deleted_items.warn_of_what_stays(view, instance, instance.item)
+                self._deleted_items.warn_of_what_stays(instance, instance.item)
             return None
         instances.adopt_orphans(instance)
         if instance.record.state == "adopted":
@@ -122,7 +122,7 @@ class InstanceReconciler:
             steering = None
         is_triggered = self._evaluate_when(view, instances, instance, compiled, is_forced=steering is not None)
         if instance.lost_values != "" and not goal.dry_run:
-            instance.note_lost_values(lost_values(view, instances, instance, self._saved, self._deleted_items))
+            instance.note_lost_values(lost_values(view, goal, self._saved, self._deleted_items))
         if self._gives_way(instance):
             return None
         waiting, release_obstacle = None, ""

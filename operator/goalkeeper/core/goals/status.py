@@ -32,6 +32,7 @@ def goal_status(
     stored: Object,
     wall: float,
     *,
+    left_patched: str,
     is_overdue: bool,
 ) -> Object | None:
     """Gives the status, or None until every instance has seen the present spec, lest an old `Ready` pass for new."""
@@ -51,9 +52,9 @@ def goal_status(
         message = joined(message, OVERDUE)
     elif is_overdue and not goal.tally.is_current:  # what it read has changed, so it may have drifted
         phase, message = Phase.Pending, OVERDUE
-    message = one_line(joined(message, remark, _remark_on_labels(goal)), 800)
+    message = one_line(joined(message, left_patched, remark, _remark_on_labels(goal)), 800)
     result = phase_status(phase.name, message, goal.generation, stored, wall)
-    if problem := _not_reverted(shown):
+    if problem := joined(_not_reverted(shown), one_line(left_patched, 800)):
         result["conditions"].append(condition("Reverted", False, "NotReverted", problem, goal.generation, stored, wall))
     details = {
         "priority": goal.rank.level.name,

@@ -51,8 +51,8 @@ def build_goal_controller(
 ) -> GoalController:
     """Builds them from the bottom up, so this is also the order in which to read them."""
     saved = SavedValueStore(saves, holds, clock)
-    orphans = OrphanedReverts(saves, timers, clock)
-    deleted = DeletedItems(orphans, saved)
+    orphans = OrphanedReverts(saves, statuses, timers, clock)
+    deleted = DeletedItems(orphans, saved, store)
     dependencies = DependencyGraph(subscriptions, orphans)
     interventions = InterventionIndex(clock)
     timeline = TimelineReporter(clock, emit)
@@ -103,6 +103,7 @@ def build_goal_controller(
         saved=saved,
         runs=runs,
         orphans=orphans,
+        deleted_items=deleted,
         dependencies=dependencies,
         neighbours=NeighbourReport(scheduler, statuses, clock),
         new_instance_set=new_instance_set,

@@ -1,25 +1,20 @@
 """A forEach item that is deleted while it has patched an object that it shares with the others."""
 
-import random
-
 import pytest
 
 from goalkeeper.core.goals.orphans import KEPT_FOR
-from tests.support.manifests import query, set_data
-from tests.unit.core.goals.test_random_failovers import FATES, STEPS, TARGETS
-from tests.unit.core.stage import CONFIG_MAP, NS, SAVED, cm, failover, goal_ref, on_signal
-from tests.unit.core.workloads import DB, ROUTE, deployment, during, patch, route, rule, service
+from tests.support.manifests import set_data
+from tests.unit.core.goals import turnover
+from tests.unit.core.goals.test_random_failovers import TARGETS
+from tests.unit.core.goals.turnover import ITEMS, delete, item
+from tests.unit.core.stage import CONFIG_MAP, NS, SAVED, cm, failover, on_signal
+from tests.unit.core.workloads import ROUTE, during, patch, route, rule
 
-ITEMS = query(selector={"matchLabels": {"kind": "node"}})
 SHARED = CONFIG_MAP.ref(NS, "db")
-
-
-def item(name):
-    return cm(name, labels={"kind": "node"})
-
-
-def delete(world, name):
-    world.delete(CONFIG_MAP.ref(NS, name))
+LEFT = (
+    "data.role of ConfigMap shop/db was patched for an item that is gone, "
+    "and goes back only when another item that holds it is released"
+)
 
 
 def warnings(world):
@@ -53,7 +48,7 @@ def test_the_next_item_restores_the_original(shop, to, between):
     shop.advance(1)
 
     assert (shop.data("db"), shop.get(SHARED)["metadata"].get("annotations")) == ({"role": "primary"}, None)
-    assert "NotReverted" not in dict(warnings(shop))
+    assert shop.not_reverted("failover") == ""
     assert not any(key.startswith(("saved.", "orphan.")) for key in shop.records)
 
 
@@ -124,24 +119,30 @@ def test_an_entry_is_found_though_its_list_was_reordered_meanwhile(shop):
     assert weights == [("west", 10), ("east", 90)]
 
 
-def test_a_patch_that_stays_is_told_with_its_cause(shop):
-    shop.add(failover(forEach=ITEMS))
+@pytest.mark.parametrize("ending", ["next item", "by hand", "target deleted", "a week"])
+@pytest.mark.parametrize("situation", ["alone", "beside an inactive item", "after a restart"])
+def test_status_names_a_patch_for_as_long_as_it_stays(shop, situation, ending):
+    spec = failover(forEach=ITEMS, interval="24h")
+    spec["spec"]["when"] += " && item.metadata.name != 'idle'"
+    shop.add(spec, *[item("idle")] * (situation == "beside an inactive item"))
     delete(shop, "a")
-    shop.signal("up")
-    shop.add(item("b"))
     shop.advance(1)
+    if situation == "after a restart":
+        shop.crash()
+        shop.advance(1)
 
-    stays = "stays until another item holds the field and is released"
-    assert warnings(shop)[0] == (
-        "LeftFailedOver",
-        f"shop/a: the item was deleted, so its patch of ConfigMap shop/db {stays}",
-    )
-    assert shop.not_reverted("failover") == f"a deleted item's patch of data.role of ConfigMap shop/db {stays}"
+    assert (shop.phase("failover"), shop.message("failover"), shop.not_reverted("failover")) == ("Inactive", LEFT, LEFT)
+    assert warnings(shop) == [("NotReverted", f"shop/a: {LEFT}")]
+    assert "NotReverted" in shop.story()
 
-    for state in ("down", "up"):
-        shop.signal(state)
-    shop.advance(1)
-    assert (shop.data("db")["role"], shop.not_reverted("failover")) == ("primary", "")
+    if ending == "next item":
+        shop.add(item("b"))
+    elif ending == "by hand":
+        shop.set("db", role="primary")
+    elif ending == "target deleted":
+        shop.delete(SHARED)
+    shop.advance(KEPT_FOR + 1 if ending == "a week" else 2)
+    assert shop.not_reverted("failover") == ""
 
 
 def test_an_item_that_patched_only_itself_leaves_quietly(shop):
@@ -167,41 +168,9 @@ def test_a_goal_that_is_created_again_does_not_call_the_values_of_a_later_item_l
     assert "NotReverted" not in dict(warnings(shop))
 
 
-def something_happens(world, chance):
-    name, happening = chance.choice("abc"), chance.random()
-    if happening < 0.6:
-        if world.get(CONFIG_MAP.ref(NS, name)):
-            delete(world, name)
-        else:
-            world.apply(item(name))
-    elif happening < 0.75:
-        world.patch(CONFIG_MAP.ref(NS, "signal"), {"data": {"state": chance.choice(("up", "down", "down"))}})
-    elif happening < 0.9:
-        world.restart(lose_unflushed=chance.random() < 0.5, land_writes=chance.random() < 0.5)
-    else:
-        world.apply(*world.back_up_and_delete(chance.choice((DB, goal_ref("g")))))
-
-
 @pytest.mark.parametrize("seed", range(25))
 def test_after_random_turnover_a_new_item_puts_everything_back(world, seed):
-    chance = random.Random(seed)
-    world.apply(cm("signal", state="down"), item("a"), service(), deployment(), route(rule("/", 90, 10), rule("/api")))
-    before = list(map(world.spec, TARGETS))
-    steps = [step | {"name": f"step-{n}"} for n, step in enumerate(chance.sample(STEPS, chance.randint(1, 3)))]
-    world.apply(during("state", "g", TARGETS, *steps, forEach=ITEMS, retry={"maxBackoff": "2s"}))
-    world.on_write = lambda write: chance.choice(FATES)
-
-    for _ in range(20):
-        something_happens(world, chance)
-        for _ in range(chance.choice((0, 3, 6, 10, 100, 100))):
-            world.step()
-        if seconds := chance.choice((0, 0, 0.3, 1.5)):
-            world.advance(seconds)
-    world.on_write = lambda write: None
-    world.apply(item("last"))
-    for state in ("down", "up"):
-        world.signal(state)
-        world.advance(100)
+    before = turnover.play(world, seed)
 
     assert list(map(world.spec, TARGETS)) == before
     assert (world.phase("g"), world.not_reverted("g")) == ("Inactive", "")
