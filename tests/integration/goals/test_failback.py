@@ -59,7 +59,7 @@ def test_a_shared_field_comes_back_with_its_last_holder_though_the_first_was_del
     shop.reaches("g", "Met")
     if is_deleted_first:
         shop.delete("ConfigMap", "a")
-        shop.reaches("g", "Inactive", "was patched for an item that is gone")
+        shop.reaches("g", "Inactive", "an item that is gone has left data.role")
     shop.add(cm("b", {"bad": "yes"}))
     if not is_deleted_first:
         shop.delete("ConfigMap", "a")

@@ -70,10 +70,7 @@ class DeletedItems:
         if not (first := next(left, "")):
             return ""
         others = " (among others)" if next(left, "") else ""  # counting thousands would hold up the scheduler
-        return (
-            f"{first}{others} was patched for an item that is gone, "
-            "and goes back only when another item that holds it is released"
-        )
+        return f"an item that is gone has left {first}{others} patched, until another item holds and releases it"
 
     def _in_place(self, goal: Ref, target: Ref, counts: Callable[[Ref | None], bool]) -> list[Path]:
         if (current := self._store.whole(target)) is None:

@@ -11,10 +11,7 @@ from tests.unit.core.stage import CONFIG_MAP, NS, SAVED, cm, failover, on_signal
 from tests.unit.core.workloads import ROUTE, during, patch, route, rule
 
 SHARED = CONFIG_MAP.ref(NS, "db")
-LEFT = (
-    "data.role of ConfigMap shop/db was patched for an item that is gone, "
-    "and goes back only when another item that holds it is released"
-)
+LEFT = "an item that is gone has left data.role of ConfigMap shop/db patched, until another item holds and releases it"
 
 
 def warnings(world):
