@@ -71,6 +71,13 @@ def something_happens(world, chance):
         world.patch(chance.choice(TARGETS), {"metadata": {"labels": {"touched": str(chance.random())}}})
 
 
+def get_part_of_the_way(world, chance):
+    for _ in range(chance.choice((0, 3, 6, 10, 100, 100))):
+        world.step()
+    if seconds := chance.choice((0, 0, 0.3, 1.5)):
+        world.advance(seconds)
+
+
 @pytest.mark.parametrize("seed", [*range(40), 268, 423])
 def test_everything_ends_as_it_began(world, seed):
     chance = random.Random(seed)
@@ -83,10 +90,7 @@ def test_everything_ends_as_it_began(world, seed):
 
     for _ in range(25):
         something_happens(world, chance)
-        for _ in range(chance.choice((0, 3, 6, 10, 100, 100))):
-            world.step()
-        if seconds := chance.choice((0, 0, 0.3, 1.5)):
-            world.advance(seconds)
+        get_part_of_the_way(world, chance)
     world.on_write = lambda write: None
     for name in GOALS:
         world.edit(name, dryRun=False)

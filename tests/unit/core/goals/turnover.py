@@ -3,7 +3,7 @@
 import random
 
 from tests.support.manifests import query
-from tests.unit.core.goals.test_random_failovers import FATES, STEPS, TARGETS
+from tests.unit.core.goals.test_random_failovers import FATES, STEPS, TARGETS, get_part_of_the_way
 from tests.unit.core.stage import CONFIG_MAP, NS, cm, goal_ref
 from tests.unit.core.workloads import DB, deployment, during, route, rule, service
 
@@ -44,10 +44,7 @@ def play(world, seed):
 
     for _ in range(20):
         something_happens(world, chance)
-        for _ in range(chance.choice((0, 3, 6, 10, 100, 100))):
-            world.step()
-        if seconds := chance.choice((0, 0, 0.3, 1.5)):
-            world.advance(seconds)
+        get_part_of_the_way(world, chance)
     world.on_write = lambda write: None
     world.apply(item("last"))
     for state in ("down", "up"):
