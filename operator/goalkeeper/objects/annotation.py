@@ -60,6 +60,11 @@ def read_annotation(obj: Object) -> AnnotatedValues:
     return AnnotatedValues(version, values, omitted)
 
 
+def annotated_ids(obj: Object) -> set[str]:
+    """Gives the ids of the entries, at less cost than reading them."""
+    return {field["id"] for field in _fields(obj)[1] if "id" in field}
+
+
 def as_if_in_place(saved: SavedValue, obj: Object) -> SavedValue:
     """Lets a value of format 1 be restored over whatever the field holds now."""
     return saved if saved.written else replace(saved, written=(digest(value_at(obj, saved.path)),))

@@ -26,10 +26,10 @@ def lost_values(view: View, goal: Goal, saved: SavedValueStore, deleted: Deleted
         if value_at(obj, ANNOTATION_PATH) and view.peek_whole(ref) is obj:
             entry, annotated = saved.get(ref), read_annotation(obj)
             known = (entry.ids() if entry else set()) | deleted.value_ids(goal.ref, ref)
-            in_place = (each for each in annotated.values if is_in_place(each, obj))
-            paths = [
-                each.path for each in (*in_place, *annotated.omitted) if each.owner == owner and each.id not in known
-            ]
+            patched = [*(each for each in annotated.values if is_in_place(each, obj)), *annotated.omitted]
+            # An entry from before someone set the field looks as if it were in place once that is patched anew.
+            saved_anew = {each.path for each in patched if each.id in known}
+            paths = [each.path for each in patched if each.owner == owner and each.path not in saved_anew]
             if paths:
                 cause = "the operator's state has lost the earlier value; `goalkeeper revert` can restore it"
                 return f"{describe_fields(paths, ref)} will not be reverted: {cause}"

@@ -30,6 +30,7 @@ from goalkeeper.objects.patches import PatchPlan
 from goalkeeper.objects.paths import overlap
 from goalkeeper.objects.saved_values import SavedValue, may_yet_land
 from goalkeeper.objects.saving import confirm, save
+from goalkeeper.objects.stale_entries import stale_entries
 
 _WILL_BE_SENT_AGAIN = (409, 429)
 
@@ -350,7 +351,9 @@ def _prepare(
     saving = save(entry.record.values, current, saved_part, str(instance.goal.ref))
     unresolved = [old for old in entry.record.annotated_only if is_still_patched(old, current)]
     record = replace(entry.record, values=saving.values, annotated_only=unresolved)
-    body = plan.body if plan.subresource else annotated(plan.body, current, in_annotation(saving.values))
+    body = plan.body
+    if not plan.subresource:
+        body = annotated(body, current, in_annotation(saving.values), stale_entries(current, saving.values))
     return PreparedPatch(current, saved_part, instance, record, saving, body)
 
 
