@@ -3,7 +3,9 @@
 import pytest
 
 from goalkeeper.core.goals.orphans import KEPT_FOR
-from tests.support.manifests import set_data
+from goalkeeper.objects.identity import INTERVENTION
+from goalkeeper.simulation.world import Reply
+from tests.support.manifests import intervention, set_data
 from tests.unit.core.goals import turnover
 from tests.unit.core.goals.test_random_failovers import TARGETS
 from tests.unit.core.goals.turnover import ITEMS, delete, item
@@ -142,6 +144,32 @@ def test_status_names_a_patch_for_as_long_as_it_stays(shop, situation, ending):
     assert shop.not_reverted("failover") == ""
 
 
+@pytest.mark.parametrize("reply", [Reply(after=0.5), Reply(status=504)], ids=["slow", "given up on"])
+def test_a_patch_that_is_on_its_way_as_its_item_is_deleted_is_announced(shop, reply):
+    shop.on_write = lambda write: reply
+    shop.add(failover(forEach=ITEMS))
+
+    delete(shop, "a")
+    shop.advance(1)
+
+    assert ("NotReverted", f"shop/a: {LEFT.replace('has left', 'may have left')}") in warnings(shop)
+    assert "NotReverted" in shop.story()
+    assert shop.not_reverted("failover") == (LEFT if shop.data("db")["role"] == "standby" else "")
+
+
+def test_status_names_a_patch_that_only_the_annotation_tells_of(shop):
+    shop.set("a", to="west")
+    shop.add(failover(to="${item.data.to}", forEach=ITEMS))
+    shop.advance(12)
+    shop.set("a", to="north")  # a field that is already saved is patched again without a save
+    shop.restart(lose_unflushed=True)
+
+    delete(shop, "a")
+    shop.advance(1)
+
+    assert (shop.data("db")["role"], shop.not_reverted("failover")) == ("north", LEFT)
+
+
 def test_an_item_that_patched_only_itself_leaves_quietly(shop):
     shop.add(on_signal("g", set_data("item", {"cordoned": "yes"}, revert=True), forEach=ITEMS))
     assert SAVED in shop.get(CONFIG_MAP.ref(NS, "a"))["metadata"]["annotations"]
@@ -165,9 +193,46 @@ def test_a_goal_that_is_created_again_does_not_call_the_values_of_a_later_item_l
     assert "NotReverted" not in dict(warnings(shop))
 
 
+def test_a_value_that_a_paused_item_has_yet_to_adopt_is_not_lost_under_the_next_patch(shop):
+    spec = failover(to="${item.metadata.name}", forEach=ITEMS)
+    shop.add(spec)
+    shop.add(intervention("pause", NS, "pause", goal="failover", item="a"))
+    shop.remove("failover")
+    shop.add(spec, item("b"))
+    assert shop.data("db")["role"] == "b"
+    delete(shop, "b")
+    shop.advance(1)
+    shop.delete(INTERVENTION.ref(NS, "pause"))
+    shop.advance(1)
+
+    shop.signal("up")
+
+    assert shop.data("db")["role"] == "primary"
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_after_random_turnover_a_new_item_puts_everything_back(world, seed):
     before = turnover.play(world, seed)
 
     assert list(map(world.spec, TARGETS)) == before
     assert (world.phase("g"), world.not_reverted("g")) == ("Inactive", "")
+
+
+@pytest.mark.parametrize("by_hand", ["primary", "mine"])
+@pytest.mark.parametrize("days", [0, 8])
+def test_a_value_that_was_set_by_hand_is_not_called_lost_in_the_next_failover(shop, by_hand, days):
+    shop.add(failover(forEach=ITEMS, interval="24h"))
+    delete(shop, "a")
+    shop.set("db", role=by_hand)
+    shop.advance(1 + days * 24 * 3600)
+    shop.add(item("b"))
+    shop.add(item("c"))
+    shop.crash()
+    shop.advance(1)
+
+    assert (shop.phase("failover"), shop.not_reverted("failover")) == ("Met", "")
+
+    shop.signal("up")
+
+    assert shop.data("db")["role"] == by_hand
+    assert (SAVED in shop.get(SHARED)["metadata"].get("annotations", {})) == (by_hand == "mine")
