@@ -56,6 +56,9 @@ class Observer:
     def given(self, event):
         """The engine is about to get this input."""
 
+    def deleted(self, ref):
+        """The engine is about to learn that an object is gone, or that another has taken its name."""
+
     def starting(self, request):
         """The engine starts a write or a call."""
 
@@ -171,18 +174,25 @@ class Arena(World):
     def _handle(self, event):
         match event:
             case inputs.ObjectUpdated():
-                self.told[ref_of(event.object)] = event.object
+                ref = ref_of(event.object)
+                if uid_of(self.told.get(ref, event.object)) != uid_of(event.object):
+                    self._forget(ref)
+                self.told[ref] = event.object
             case inputs.ObjectDeleted():
-                self.told.pop(ref_of(event.object), None)
+                self._forget(ref_of(event.object))
             case inputs.ListCompleted():
                 self.listed.add(event.kind)
                 gone = [
                     ref for ref, obj in self.told.items() if ref.type == event.kind and uid_of(obj) not in event.uids
                 ]
                 for ref in gone:
-                    del self.told[ref]
+                    self._forget(ref)
         self._notify("given", event)
         super()._handle(event)
+
+    def _forget(self, ref):
+        self.told.pop(ref, None)
+        self._notify("deleted", ref)
 
     def _perform(self, effect):
         if isinstance(effect, TimelineEntry):

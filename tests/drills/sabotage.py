@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 from goalkeeper.core import holds
 from goalkeeper.core.evaluation import queries, view
+from goalkeeper.core.goals.deleted_items import DeletedItems
 from goalkeeper.core.goals.dependencies import DependencyGraph
 from goalkeeper.core.goals.goal import Goal
 from goalkeeper.core.goals.instance import Instance
@@ -131,6 +132,14 @@ def delete_blindly():
     )
 
 
+def hide_what_deleted_items_leave():
+    return patch.object(DeletedItems, "left_patched", lambda *_: "")
+
+
+def pass_on_no_values():
+    return patch.object(DeletedItems, "pass_values_to", lambda *_: None)
+
+
 def leave_out_writes():
     return patch.object(InstanceHooks, "wrote", lambda *_: None)
 
@@ -175,6 +184,8 @@ SABOTAGES = {
     "timeline": (leave_out_writes, ("incidents",), ("ladder",)),
     "closing": (never_close, ("incidents",), ("chain",)),
     "status": (call_the_overruled_met, ("status",), ("tug",)),
+    "leftovers": (hide_what_deleted_items_leave, ("status",), ("drain",)),
+    "heirs": (pass_on_no_values, ("reverts",), ("drain",)),
     "resuming": (forget_open_incidents, ("incidents",), ()),
 }
 

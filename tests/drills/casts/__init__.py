@@ -1,6 +1,6 @@
 """The casts of the state machine: each is a few Goals, the changes that meet them, and what must hold for them."""
 
-from tests.drills.casts import basics, effects, gate, melee, route, signals
+from tests.drills.casts import basics, drain, effects, gate, melee, route, signals
 
 CASTS = {
     "duel": basics.Duel,
@@ -18,4 +18,5 @@ CASTS = {
     "outage": signals.Outage,
     "route": route.Route,
     "effects": effects.Effects,
+    "drain": drain.Drain,
 }
