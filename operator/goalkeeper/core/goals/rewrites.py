@@ -7,20 +7,25 @@ so. It is safe to believe that much: whoever forges it can only have their own e
 from dataclasses import replace
 
 from goalkeeper.core.model.records import SavedValuesRecord
-from goalkeeper.objects.annotation import read_annotation
+from goalkeeper.objects.annotation import annotated_ids, read_annotation
 from goalkeeper.objects.digests import ABSENT, digest
 from goalkeeper.objects.identity import Object
 from goalkeeper.objects.paths import ELEMENT, value_at
 from goalkeeper.objects.saved_values import ANNOTATION_PATH, SavedValue
 
 
-def only_rewrites(before: SavedValuesRecord, after: SavedValuesRecord, body: Object) -> bool:
-    """Gives whether a patch only gives new values to plain fields that are saved, and its annotation says which."""
+def only_rewrites(before: SavedValuesRecord, after: SavedValuesRecord, current: Object, body: Object) -> bool:
+    """Gives whether a patch only gives new values to plain fields that are saved, and its annotation says which.
+
+    They must be annotated already. Then a revert has something to write, which stops a patch that outlives a crash.
+    """
     annotation = value_at(body, ANNOTATION_PATH)
     if not annotation or '"omitted"' in annotation or len(before.values) != len(after.values):
         return False
+    annotated = annotated_ids(current)
     return after.annotated_only == before.annotated_only and all(
-        old == new or (_is_plain(new) and new.id in annotation and _is_same_but_for_the_write(old, new))
+        old == new
+        or (_is_plain(new) and new.id in annotation and new.id in annotated and _is_same_but_for_the_write(old, new))
         for old, new in zip(before.values, after.values, strict=True)
     )
 

@@ -110,7 +110,7 @@ class SavedValueStore:
             for key in saving.relied_on
         ]
         is_new_owner = any(revert.key not in instance.record.reverts for revert in reverts)
-        if not is_new_owner and only_rewrites(entry.record, record, body):
+        if not is_new_owner and only_rewrites(entry.record, record, current, body):
             self._store(entry, record)  # the state has the earlier values, and the annotation tells of this write
         elif is_new_owner or record != entry.record:
             for revert in reverts:

@@ -65,6 +65,21 @@ def test_a_shared_value_outlasts_the_patch_of_another_goal(world):
     assert is_as_before(world)
 
 
+def test_a_repair_of_a_replaced_field_cannot_land_after_a_crash_and_the_release(world):
+    world.add(cm("signal", state="down"), cm("db", role="primary"), failover())
+    world.advance(12)
+    world.on_write = lambda write: Reply(after=NEVER)
+    world.patch(DB, {"data": {"role": "primary"}, "metadata": {"annotations": None}})
+    world.settle()
+    lingering = world.writes[-1]
+    world.on_write = lambda write: None
+    world.restart(lose_unflushed=True)
+    world.signal("up")
+
+    assert world.cluster.request(lingering).status == 409
+    assert is_as_before(world)
+
+
 def test_two_goals_that_let_go_together_revert_once(world):
     world.add(cm("signal", state="down"), cm("db", role="primary"), failover("first", "a", priority="low"))
     world.add(failover("second", "b"))
