@@ -13,12 +13,14 @@ _MAX_BYTES = 96 * 1024
 _MAX_BYTES_IF_CRITICAL = 512 * 1024  # parts would cost a critical save a second request
 _ALWAYS_FITS = 256
 _NEVER_FITS = 48 * 1024
+_NO_KEY = "none"
 
 
 class Shard:
     """Stores records in one ConfigMap.
 
-    `exclusive` says that no other process writes to it, so whatever else it is found to hold is wrong.
+    `exclusive` says that no other process writes to it, so whatever else it is found to hold is wrong. Even without
+    that, the first commit puts its own records right, as a dead process's last write may have landed since the listing.
     """
 
     def __init__(self, config_maps: StateConfigMaps, name: str, *, exclusive: bool) -> None:
@@ -27,6 +29,7 @@ class Shard:
         self.unsaved: dict[str, Revision] = {}  # the keys whose last change is not known to be stored
         self.revision = Revision()  # of the last change
         self.committed = Revision()  # the revision that is known to be stored
+        self.late_keys: list[str] = []  # those that another process had added by the time of the first commit
         self._config_maps = config_maps
         self._exclusive = exclusive
         self._size = 0
@@ -58,6 +61,11 @@ class Shard:
             self._size += len(key) + len(text)
             self.texts[key] = text
         self.unsaved[key] = self.revision = revision
+
+    def touch(self, revision: Revision) -> None:
+        """Has it committed though nothing has changed."""
+        key = next(iter(self.texts), _NO_KEY)
+        self.put(key, self.texts.get(key), revision)
 
     async def commit(self) -> None:
         """Stores every change made so far, in one conditional write. After an ApiError, call it again."""
@@ -97,4 +105,10 @@ class Shard:
             raise ClusterRestoredError(f"ConfigMap {self.name}", self._version, version_of(stored))
         self._version = version_of(stored)
         data = layout.data_of(stored)
-        return {key for key in (*data, *self.texts) if self._exclusive and data.get(key) != self.texts.get(key)}
+        different = {key for key in (*data, *self.texts) if data.get(key) != self.texts.get(key)}
+        if self._exclusive:
+            return different
+        if self.committed != Revision():
+            return set()
+        self.late_keys = sorted(different.difference(self.texts, self.unsaved))
+        return different.intersection(self.texts)

@@ -8,6 +8,9 @@ A save takes these steps:
 2. Each record is put into its shard, in memory.
 3. The shards are committed, and the save is answered. A critical save is answered sooner, when its delta is stored.
 4. Deltas and parts that the commit has outdated are deleted.
+
+The first change of a term has every shard committed. That undoes a write of the last leader that has landed since the
+listing, and stops or outdates one that is still on its way.
 """
 
 import asyncio
@@ -93,6 +96,7 @@ class ConfigMapStateStore:
         self._term = 0
         self._changes = itertools.count(1)
         self._shards: dict[str, Shard] = {}
+        self._untouched: list[Shard] = []  # those that were listed, until the first change
         self._filling: Shard | None = None
         self._homes: dict[str, Shard] = {}
         self._in_parts: dict[str, str] = {}  # the whole text of each record for which its shard has a pointer
@@ -135,6 +139,7 @@ class ConfigMapStateStore:
         self._outdate_deltas(layout.with_role(stored, "delta"))
         if orphans := layout.unused_parts(stored):
             self._spawn(self._delete_orphans(orphans))
+        self._untouched = list(self._shards.values())
         self._flush_soon()
         return {key: record.value for key, record in records.items()}
 
@@ -208,6 +213,8 @@ class ConfigMapStateStore:
     def _put(self, shard: Shard, key: str, text: str | None) -> None:
         earlier = shard.texts.get(key)
         if text != earlier:
+            while self._untouched:
+                self._untouched.pop().touch(self._next_revision())
             shard.put(key, text, self._next_revision())
             if parts := layout.parts_of(earlier):
                 self._delete_after_commit(parts, [shard])
@@ -308,11 +315,20 @@ class ConfigMapStateStore:
             for key in keys:  # a deleted key keeps its shard until the deletion is stored
                 if key not in shard.texts and key not in shard.unsaved and self._homes.get(key) is shard:
                     del self._homes[key]
+            self._settle_late_keys(shard)
             due = [each for each in self._after_commit if each.is_due]
             self._after_commit = [each for each in self._after_commit if not each.is_due]
             for each in due:
                 each.callback()
         del self._committing[shard]
+
+    def _settle_late_keys(self, shard: Shard) -> None:
+        """Keeps each in one shard, or a stale copy would count whenever its shard is the last to be written."""
+        while shard.late_keys:
+            key = shard.late_keys.pop()
+            if self._homes.setdefault(key, shard) is not shard:
+                shard.put(key, None, self._next_revision())
+                self._commit([shard])
 
     async def _gather(self) -> None:
         """Waits while saves keep coming. They pause once the engine needs an answer."""

@@ -10,6 +10,7 @@ import pytest
 
 from goalkeeper.core.model.effects import SaveState
 from goalkeeper.core.model.inputs import Response
+from goalkeeper.runtime.state import shard as shard_module
 from goalkeeper.runtime.state import store as store_module
 from goalkeeper.runtime.state.layout import STATE_LABEL, records_in
 from goalkeeper.runtime.state.store import ConfigMapStateStore
@@ -141,6 +142,36 @@ def test_a_deposed_leader_cannot_overwrite(parts, proxy, open_store, save_and_wa
         save_and_wait(open_store()[0], {"hold": "new"})
 
     consistently(lambda: open_store()[1] == {"hold": "new"})
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize("lands", ["before the next save", "after it"])
+@pytest.mark.parametrize("critical", [False, True])
+@pytest.mark.parametrize("late", [{"kept": None}, {"kept": "late"}, {"new": "late"}], ids=str)
+def test_a_dead_process_s_last_write_does_not_outlive_what_the_next_has_read(
+    monkeypatch, parts, proxy, open_store, save_and_wait, stored, exclusive, lands, critical, late
+):
+    monkeypatch.setattr(shard_module, "_FILL_KEYS", 2)
+    is_alive = True
+    old, _ = open_store(exclusive=exclusive, may_act=lambda: is_alive)
+    save_and_wait(old, {"a": 1, "b": 1, "kept": "old"})
+    save_and_wait(old, {"b": None})  # the next process fills the first shard, and this one the second
+    before = stored()
+    with proxy.delay(math.inf, method="POST" if critical else "PATCH", times=1) as held:
+        last = SaveState(late, next(IDS), critical)
+        parts.run(old.save, last)
+        eventually(lambda: held.hits, interval=0.005)
+        is_alive = False
+        new, records = open_store(exclusive=exclusive)
+        if lands == "after it":
+            save_and_wait(new, {"new": "mine"})
+    if lands == "before the next save":
+        eventually(lambda: stored() != before, interval=0.005)
+        save_and_wait(new, {"new": "mine"})
+
+    consistently(lambda: stored()["kept"] == "old", duration=0.1)
+    save_and_wait(new, {"kept": "next"})
+    assert stored() == records | {"new": "mine", "kept": "next"}
 
 
 def test_two_processes_without_an_election_keep_each_others_records(open_store, save_and_wait):
