@@ -54,7 +54,8 @@ class Drill:
                 "lost answers in the other cluster": lambda: rig.east_proxy.lose_answers(times=3, method="PATCH"),
                 "401s in the other cluster": lambda: rig.east_proxy.fail(401, times=self.random.randint(1, 6)),
             }
-        self._moments = itertools.cycle((self._in_a_job, self._in_a_call, self._in_a_deletion, *[self._at_random] * 7))
+        aimed = (self._in_a_job, self._in_a_call, self._in_a_deletion, *[self._in_a_save] * 2)
+        self._moments = itertools.cycle((*aimed, *[self._at_random] * 5))
 
     def alone(self, size):
         events = ["kill"] * (size.kills // 2) + list(self._network_faults) * size.network_faults
@@ -97,6 +98,15 @@ class Drill:
             self.rig.wait_until(lambda: fault.hits)
             yield
         self.tally[f"kills during a {name}"] += 1
+
+    @contextmanager
+    def _in_a_save(self):
+        """The write reaches the server at about the time when the next process has read the state."""
+        request = {"method": "PATCH|POST", "path": f"namespaces/{OPERATOR_NAMESPACE}/configmaps"}
+        fault = self.proxy.delay(self.random.uniform(1, 2.5), times=1, **request)
+        self.rig.wait_until(lambda: fault.hits)
+        yield
+        self.tally["kills during a save"] += 1
 
     @contextmanager
     def _in_a_call(self):
