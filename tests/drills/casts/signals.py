@@ -160,7 +160,7 @@ class Window(ProbeSignal):
             is_open = (self.arena.wall + 1e-3) % 60 < 20 + 2e-3  # either edge, give or take rounding
             require(is_open or not is_settled, "sight", f"Activated at second {self.arena.wall % 60} of a minute")
         elif is_open and is_settled:
-            opened_at = self.arena.now - self.arena.wall % 60
+            opened_at = max(self.arena.now - self.arena.wall % 60, self._set_at)  # setting the clock may have opened it
             if self._seen != "good" or self._since > opened_at + 1e-3:
                 super().recorded(entry)
             else:  # the closed window counts too, but only while this process has led
