@@ -23,14 +23,14 @@ class Shard:
     that, the first commit puts its own records right, as a dead process's last write may have landed since the listing.
     """
 
-    def __init__(self, config_maps: StateConfigMaps, name: str, *, exclusive: bool) -> None:
+    def __init__(self, config_maps: StateConfigMaps, name: str, homes: dict[str, "Shard"], *, exclusive: bool) -> None:
         self.name = name
         self.texts: dict[str, str] = {}  # as they should be
         self.unsaved: dict[str, Revision] = {}  # the keys whose last change is not known to be stored
         self.revision = Revision()  # of the last change
         self.committed = Revision()  # the revision that is known to be stored
-        self.late_keys: list[str] = []  # those that another process had added by the time of the first commit
         self._config_maps = config_maps
+        self._homes = homes  # the shard of every key
         self._exclusive = exclusive
         self._size = 0
         self._version: int | None = None  # None: it does not exist
@@ -110,5 +110,5 @@ class Shard:
             return different
         if self.committed != Revision():
             return set()
-        self.late_keys = sorted(different.difference(self.texts, self.unsaved))
-        return different.intersection(self.texts)
+        # A key that was added keeps to one shard, or a stale copy would count whenever its shard is written last.
+        return {key for key in different if key in self.texts or self._homes.setdefault(key, self) is not self}

@@ -315,20 +315,11 @@ class ConfigMapStateStore:
             for key in keys:  # a deleted key keeps its shard until the deletion is stored
                 if key not in shard.texts and key not in shard.unsaved and self._homes.get(key) is shard:
                     del self._homes[key]
-            self._settle_late_keys(shard)
             due = [each for each in self._after_commit if each.is_due]
             self._after_commit = [each for each in self._after_commit if not each.is_due]
             for each in due:
                 each.callback()
         del self._committing[shard]
-
-    def _settle_late_keys(self, shard: Shard) -> None:
-        """Keeps each in one shard, or a stale copy would count whenever its shard is the last to be written."""
-        while shard.late_keys:
-            key = shard.late_keys.pop()
-            if self._homes.setdefault(key, shard) is not shard:
-                shard.put(key, None, self._next_revision())
-                self._commit([shard])
 
     async def _gather(self) -> None:
         """Waits while saves keep coming. They pause once the engine needs an answer."""
@@ -348,7 +339,7 @@ class ConfigMapStateStore:
 
     def _shard(self, name: str) -> Shard:
         if name not in self._shards:
-            self._shards[name] = Shard(self._config_maps, name, exclusive=self._exclusive)
+            self._shards[name] = Shard(self._config_maps, name, self._homes, exclusive=self._exclusive)
         return self._shards[name]
 
     def _home_of(self, key: str) -> Shard:

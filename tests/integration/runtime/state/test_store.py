@@ -19,6 +19,7 @@ from tests.support.manifests import config_map
 from tests.support.waiting import consistently, eventually
 
 IDS = count(1)
+SHARDS = f"{STATE_LABEL}=shard"
 
 
 @pytest.fixture
@@ -149,7 +150,7 @@ def test_a_deposed_leader_cannot_overwrite(parts, proxy, open_store, save_and_wa
 @pytest.mark.parametrize("critical", [False, True])
 @pytest.mark.parametrize("late", [{"kept": None}, {"kept": "late"}, {"new": "late"}], ids=str)
 def test_a_dead_process_s_last_write_does_not_outlive_what_the_next_has_read(
-    monkeypatch, parts, proxy, open_store, save_and_wait, stored, exclusive, lands, critical, late
+    cluster, namespace, monkeypatch, parts, proxy, open_store, save_and_wait, stored, exclusive, lands, critical, late
 ):
     monkeypatch.setattr(shard_module, "_FILL_KEYS", 2)
     is_alive = True
@@ -169,6 +170,8 @@ def test_a_dead_process_s_last_write_does_not_outlive_what_the_next_has_read(
         eventually(lambda: stored() != before, interval=0.005)
         save_and_wait(new, {"new": "mine"})
 
+    copies = [key for each in cluster.list("ConfigMap", namespace, labels=SHARDS) for key in each.get("data", ())]
+    assert copies.count("new") == 1  # by the time of the answer, as a crash may follow
     consistently(lambda: stored()["kept"] == "old", duration=0.1)
     save_and_wait(new, {"kept": "next"})
     assert stored() == records | {"new": "mine", "kept": "next"}
