@@ -2,8 +2,9 @@
 
 import json
 import resource
-import secrets
+import shutil
 import sys
+import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
@@ -60,7 +61,12 @@ def start_rig(*, with_east=False):
             east = stack.enter_context(_audited_cluster())
             east_proxy = stack.enter_context(FaultProxy(east))
             _join(cluster, east, east_proxy)
-        yield Rig(cluster, proxy, receiver, east, east_proxy, stack.enter_context(operators.Operators(cluster)))
+        rig = Rig(cluster, proxy, receiver, east, east_proxy, stack.enter_context(operators.Operators(cluster)))
+        try:
+            yield rig
+        except Exception:
+            rig.keep_evidence()
+            raise
 
 
 def _join(home, east, proxy):
@@ -86,7 +92,7 @@ class Rig:
 
     def start(self, *, leader_elect=False, sabotage=None):
         """Does not wait until it is ready."""
-        journal = self._journals / secrets.token_hex(4)
+        journal = self._journals / f"{len(self._starter.started):03}"
         hosts = [self.receiver.host, *([urlsplit(self.east_proxy.url).netloc] if self.east else [])]
         flags = (*_FLAGS, "--journal", journal, *(word for host in hosts for word in ("--allow-http-host", host)))
         command = (sys.executable, "-P", _SABOTEUR, sabotage) if sabotage else operators.COMMAND
@@ -160,7 +166,21 @@ class Rig:
                 bool(each.by_operator and each.stored) for each in there if each.name
             )
             violations += checker.check_history(there)
-        return [*checker.check(changes, objects), *violations, *self._replays()]
+        violations = [*checker.check(changes, objects), *violations, *self._replays()]
+        if violations:
+            self.keep_evidence()
+        return violations
+
+    def keep_evidence(self):
+        """Copies the logs and journals out of the sandbox. A process's log and journal have its number as their name."""
+        folder = Path(tempfile.mkdtemp(prefix="goalkeeper-drill-"))
+        shutil.copytree(self._journals, folder, dirs_exist_ok=True)
+        for number, operator in enumerate(self._starter.started):
+            (folder / f"{number:03}.log").write_text(operator.log)
+        for name, cluster in {"audit.log": self.cluster, "audit-east.log": self.east}.items():
+            if cluster:
+                shutil.copy(cluster.plane.folder / "audit.log", folder / name)
+        print(f"The logs and journals are in {folder}")
 
     def _count(self, changes, objects):
         kinds = Counter(each["kind"] for each in objects)
