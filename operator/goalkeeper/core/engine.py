@@ -174,7 +174,7 @@ class Engine:
     @property
     def drained(self) -> bool:
         """Whether a shutdown has nothing left to wait for."""
-        is_working = self.busy or bool(self._scheduler.sequencer.in_flight)
+        is_working = self.busy or bool(self._scheduler.sequencer.in_flight) or self._saves.is_waiting
         return self._lifecycle.is_draining and not is_working and not any(each.batch for each in self._tasks.workers)
 
     def get(self, ref: Ref) -> Object | None:
@@ -222,6 +222,7 @@ class Engine:
             case Tick():
                 self._tick(event)
             case Response():
+                self._saves.receive_response(event)
                 self._scheduler.receive_response(event)
             case ObjectUpdated() | ObjectDeleted():
                 if store.note_event(event.object, now):

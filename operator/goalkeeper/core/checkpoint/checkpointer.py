@@ -50,7 +50,7 @@ class Checkpointer:
         if scheduler.slow_lanes.next_due() is not None:  # a write waits for a slot there
             return False
         is_writing = any(each.write or each.is_save for each in scheduler.sequencer.in_flight.values())
-        return not is_writing and not has_outdated_run(self._tasks)
+        return not (is_writing or self._goals.saves.is_waiting or has_outdated_run(self._tasks))
 
     def capture(self, *, is_loaded: bool, sweep_at: float | None) -> Iterator[Object]:
         """Makes shallow copies, and only reads the engine. The parts may be drawn later, on another thread."""

@@ -32,6 +32,7 @@ from goalkeeper.core.model.clock import Clock, timestamp
 from goalkeeper.core.model.effects import Emit, Event
 from goalkeeper.core.model.inputs import CheckResult
 from goalkeeper.core.model.lifecycle import Lifecycle
+from goalkeeper.core.model.record_format import instance_key
 from goalkeeper.core.model.records import InstanceRecord
 from goalkeeper.core.model.settings import Settings
 from goalkeeper.core.model.text import joined
@@ -317,20 +318,19 @@ class GoalController:
         goals = sorted(self.all(), key=lambda managed: managed.goal.rank)
         state = read_state(records, {each.goal.uid: str(each.goal.ref) for each in goals}, self.clock)
         for record in state.saved_values:
-            self.saved.load(record, is_stored=True)
+            self.saved.load(record)
         for orphan in state.orphans:
             self.orphans.load(orphan)
         for stored in state.goals.values():
-            for record in stored.values_in_format_1:
-                self.saved.load(record, is_stored=False)
+            self.saved.migrate(stored.values_in_format_1, stored.keys)
         for managed in goals:
             self._restore(managed, state.goals.pop(managed.goal.uid, StoredGoal()))
         unwatched: list[InstanceRecord] = []
-        for stored in state.goals.values():
+        for uid, stored in state.goals.items():
             if stored.may_be_outside(self.settings.watch_namespaces):
                 unwatched += stored.instances  # its records stay as they are, for when its namespace is watched again
             else:
-                self._orphan(stored)
+                self._orphan(uid, stored)
         if not any(managed.unreadable_keys for managed in goals):  # or a value's owner may be in such a record
             self.saved.drop_unowned(besides=(revert for record in unwatched for revert in record.reverts.values()))
         for managed in goals:
@@ -386,15 +386,16 @@ class GoalController:
             if managed.has_lost_state:
                 self.emit(Event(goal.ref, goal.uid, "StateLost", LOST_ACTIVATION, warning=True))
 
-    def _orphan(self, deleted: StoredGoal) -> None:
+    def _orphan(self, uid: str, deleted: StoredGoal) -> None:
         """Takes in the records of a Goal that was deleted while no operator led."""
         goal = next((record.goal for record in deleted.instances if record.state != "inactive"), None)
         if goal is not None and self.store.get(goal) is None and any(record.reverts for record in deleted.instances):
-            self.timeline.abandon_deleted(goal, deleted.keys[0].partition(".")[0])
+            self.timeline.abandon_deleted(goal, uid)
         for record in deleted.instances:
-            reverts, objects = self.saved.abandon(list(record.reverts.values()), None)
+            key = instance_key(uid, record.item)
+            reverts, objects = self.saved.abandon(list(record.reverts.values()), key, None)
             if record.goal is not None:
-                self.orphans.keep(record.goal, record.item, reverts, objects, _activation_of(record))
+                self.orphans.keep(record.goal, record.item, reverts, objects, _activation_of(record), taken_from=key)
         for key in deleted.keys:
             self.saves.delete(key)
 

@@ -59,7 +59,7 @@ class DeletedItems:
                 paths = _paths(orphan, target, current, locator) if taking else ()
                 if held := {key: hold for key, path in paths for hold in reversed(taking) if overlap(hold.path, path)}:
                     taken = self._orphans.take_values(orphan, target, set(held))
-                    self._saved.adopt_for_holds(heir, taken.reverts, taken.objects, held)
+                    self._saved.adopt_for_holds(heir, taken, held)
                     self._saved.follow_all(view, heir)
 
     def value_ids(self, goal: Ref, target: Ref) -> set[str]:

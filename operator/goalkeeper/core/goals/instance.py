@@ -24,7 +24,7 @@ from goalkeeper.core.model.effects import Emit, Event
 from goalkeeper.core.model.hold import Hold
 from goalkeeper.core.model.inputs import Response
 from goalkeeper.core.model.phases import InstanceStatus, Phase
-from goalkeeper.core.model.rank import Rank, Stage
+from goalkeeper.core.model.rank import Level, Rank, Stage
 from goalkeeper.core.model.records import (
     InstanceRecord,
     InstanceState,
@@ -230,7 +230,7 @@ class Instance(Actor):
         self.forget()
         if kept.reverts:
             self.record = replace(kept, state="inactive")
-            self._saves.changed(self, urgent=True)
+            self.save_before_next_effect(self)
             if not self.goal.dry_run:
                 self.adopt()
 
@@ -507,6 +507,12 @@ class Instance(Actor):
         """
         self._unsaved[owner.key], self._unsaved_for[only_on] = owner, None
         self._saves.changed(owner, urgent=True)
+
+    def save_after(self, owner: Recorded) -> None:
+        """Has its own record saved before the next effect, and another stored before that."""
+        self._saves.store_first([owner], before=[self.key], critical=self.rank.level is Level.critical)
+        self.is_stored = True
+        self.save_before_next_effect(self)
 
     def is_recorded(self, rank: Rank) -> bool:
         """Gives whether a restart would know all that any effect needs, and starts the save that is due."""

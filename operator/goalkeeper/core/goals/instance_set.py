@@ -63,8 +63,10 @@ class InstanceSet:
             self._saved.share_with_holders(instance)
             instance.start_over()
         else:
-            reverts, objects = self._saved.abandon(list(instance.record.reverts.values()), instance)
-            self._orphans.keep(self.goal.ref, instance.item, reverts, objects)
+            reverts = list(instance.record.reverts.values())
+            left, objects = self._saved.abandon(reverts, instance.key, instance)
+            self._orphans.keep(self.goal.ref, instance.item, left, objects, taken_from=instance.key)
+            self._saved.give_up(instance, reverts)
             instance.forget(may_wait=may_wait)
             if instance.item and self._orphans.targets_of(self.goal.ref, instance.item):
                 self.on_values_left()
@@ -78,7 +80,7 @@ class InstanceSet:
             activation = self._orphans.activation_in(orphan)
             if activation is not None and activation.spec == self.goal.spec_digest:
                 instance.resume(activation)
-            self._saved.adopt(instance, orphan.reverts, orphan.objects)
+            self._saved.adopt(instance, orphan)
             instance.adopt()
 
     def has_orphans(self, item: Ref) -> bool:

@@ -81,7 +81,7 @@ class Limiter:
             self.record.activation_times.append(self._clock.now)
             if not self._goal.dry_run:
                 self.is_stored = True
-                instance.save_before_next_effect(self)
+                instance.save_after(self)
         return ""
 
     def run_obstacle(self, instance: Instance) -> str:

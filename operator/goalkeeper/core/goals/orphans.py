@@ -6,7 +6,7 @@ from goalkeeper.core.goals.object_values import ObjectValues
 from goalkeeper.core.model import record_format
 from goalkeeper.core.model.clock import Clock
 from goalkeeper.core.model.rank import Level
-from goalkeeper.core.model.records import InstanceRecord, OrphanRecord, PendingRevert, SavedValuesRecord
+from goalkeeper.core.model.records import InstanceRecord, OrphanRecord, PendingRevert, SavedValuesRecord, by_key
 from goalkeeper.core.scheduling.heap import Heap
 from goalkeeper.core.scheduling.save_buffer import SaveBuffer
 from goalkeeper.core.scheduling.status_queue import StatusQueue
@@ -83,13 +83,17 @@ class OrphanedReverts:
         reverts: list[PendingRevert],
         objects: list[SavedValuesRecord],
         activation: InstanceRecord | None = None,
+        *,
+        taken_from: str,
     ) -> None:
-        """Stores what an instance leaves behind, together with anything that an earlier one of that name left."""
+        """Stores what is left of the instance with this key, and anything that an earlier one of that name left."""
         if reverts or activation:
+            sources = [taken_from, *(record_format.saved_values_key(each.target) for each in objects)]
             if earlier := self.take(goal, item):
-                reverts, objects = [*earlier.reverts, *reverts], [*earlier.objects, *objects]
-            record = OrphanRecord(goal, item, self._clock.wall, reverts, objects, activation)
-            self._saves.changed(self.load(record), urgent=True)
+                reverts, objects = list(by_key([*earlier.reverts, *reverts]).values()), [*earlier.objects, *objects]
+            orphan = self.load(OrphanRecord(goal, item, self._clock.wall, reverts, objects, activation))
+            self._saves.changed(orphan)
+            self._saves.store_first([orphan], before=sources)
 
     def load(self, record: OrphanRecord) -> _Orphan:
         """Takes in a record, and schedules its expiry."""

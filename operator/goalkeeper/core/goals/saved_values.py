@@ -19,7 +19,7 @@ from goalkeeper.core.model import record_format
 from goalkeeper.core.model.clock import Clock
 from goalkeeper.core.model.hold import Hold
 from goalkeeper.core.model.inputs import Response
-from goalkeeper.core.model.records import InstanceRecord, PendingRevert, SavedValuesRecord, by_key
+from goalkeeper.core.model.records import InstanceRecord, OrphanRecord, PendingRevert, SavedValuesRecord, by_key
 from goalkeeper.core.scheduling.save_buffer import SaveBuffer
 from goalkeeper.core.transitions.edit import MAX_TARGETS, Edit
 from goalkeeper.objects.annotation import annotated
@@ -59,7 +59,7 @@ class SavedValueStore:
 
     # Loading
 
-    def load(self, record: SavedValuesRecord, *, is_stored: bool) -> None:
+    def load(self, record: SavedValuesRecord) -> None:
         """Adds stored values to those that are known. The last process may have left a write on its way."""
         entry = self._entry(record.target, record.uid)
         known, mine = entry.ids(), entry.record
@@ -72,8 +72,13 @@ class SavedValueStore:
             annotated_only=[*mine.annotated_only, *(each for each in record.annotated_only if each.id not in known)],
         )
         entry.followed = None
-        if not is_stored:
-            self._saves.changed(ObjectRecord(self, record.target), urgent=True)
+
+    def migrate(self, records: list[SavedValuesRecord], keys: list[str]) -> None:
+        """Adds the values that format 1 kept in the instances' records with these keys."""
+        for record in records:
+            self.load(record)
+        if records:
+            self._saves.store_first([ObjectRecord(self, record.target) for record in records], before=keys)
 
     def take_up(self, instance: Instance) -> None:
         """Makes a loaded instance the owner of its values. One that is missing had been restored already."""
@@ -204,7 +209,7 @@ class SavedValueStore:
         self._store(entry, entry.keeping(entry.ids() - set(ids)))
 
     def give_up(self, instance: Instance, reverts: list[PendingRevert]) -> None:
-        """Ends an instance's reverts on objects that are gone."""
+        """Ends an instance's reverts, because their objects are gone or it is."""
         for revert in reverts:
             self._disown(instance, revert)
 
@@ -214,12 +219,14 @@ class SavedValueStore:
         The new holder must restore the original value, not the one that it overwrote.
         """
         self._inherit(heir, revert, hold)
+        self._store_heir_first(heir, revert, giver.key)
         self._disown(giver, revert)
 
     def transfer_along(self, revert: PendingRevert, giver: Instance, heir: Instance, later: PendingRevert) -> None:
         """Hands a saved value to the owner of a later one that has to go back first."""
         if entry := self.get(revert.target):
             self._own(heir, entry, replace(later, value_id=revert.value_id), inherited=True)
+        self._store_heir_first(heir, revert, giver.key)
         self._disown(giver, revert)
 
     def share_with_holders(self, instance: Instance) -> None:
@@ -229,44 +236,51 @@ class SavedValueStore:
                 self._offer_to_holders(entry, revert, instance)
 
     def abandon(
-        self, reverts: list[PendingRevert], owner: Instance | None
+        self, reverts: list[PendingRevert], key: str, owner: Instance | None
     ) -> tuple[list[PendingRevert], list[SavedValuesRecord]]:
-        """Takes the reverts of an instance that is gone. Gives those that nobody takes over, with their values."""
+        """Offers the reverts of the instance with this key to others. Gives those that are left, with their values."""
         left = []
         for revert in reverts:
             entry = self.get(revert.target)
             if entry is not None and revert.value_id in entry.ids():
                 self._offer_to_holders(entry, revert, owner)
-                if all(each is owner for each in entry.owners.get(revert.value_id, ())):
+                if heir := next((each for each in entry.owners.get(revert.value_id, ()) if each is not owner), None):
+                    self._store_heir_first(heir, revert, key)
+                else:
                     left.append(revert)
         left = self._with_those_beneath(left)
         ids: dict[Ref, set[str]] = {}
         for revert in left:
             ids.setdefault(revert.target.unversioned, set()).add(revert.value_id)
-        records = [self._objects[key].keeping(on_it) for key, on_it in ids.items()]
-        if owner is not None:
-            for revert in reverts:
-                self._disown(owner, revert)
-        return left, records
+        return left, [self._objects[target].keeping(on_it) for target, on_it in ids.items()]
 
-    def adopt(self, instance: Instance, reverts: list[PendingRevert], records: list[SavedValuesRecord]) -> None:
+    def adopt(self, instance: Instance, orphan: OrphanRecord) -> None:
         """Gives an instance the values that its predecessor left. Only those still in place will be restored."""
-        self._load_unverified(instance, records)
-        for revert in reverts:
+        self._load_unverified(instance, orphan.objects)
+        for revert in orphan.reverts:
             if entry := self.get(revert.target):
                 self._own(instance, entry, revert)
+        self._store_adopter_first(instance, orphan)
 
-    def adopt_for_holds(
-        self, heir: Instance, reverts: list[PendingRevert], records: list[SavedValuesRecord], holds: dict[str, Hold]
-    ) -> None:
+    def adopt_for_holds(self, heir: Instance, orphan: OrphanRecord, holds: dict[str, Hold]) -> None:
         """Does the same with another item's values. `holds` has the heir's hold on the field of each, by id."""
-        self._load_unverified(heir, records)
-        for revert in reverts:
+        self._load_unverified(heir, orphan.objects)
+        for revert in orphan.reverts:
             self._inherit(heir, revert, holds[revert.value_id])
+        self._store_adopter_first(heir, orphan)
+
+    def _store_heir_first(self, heir: Instance, revert: PendingRevert, giver_key: str) -> None:
+        inherited = heir.record.reverts.get(revert.key)
+        if inherited and (heir.awaits_save(inherited.target) or heir.awaits_save(None)):
+            self._saves.store_first([heir], before=[giver_key])
+
+    def _store_adopter_first(self, instance: Instance, orphan: OrphanRecord) -> None:
+        objects = (ObjectRecord(self, record.target) for record in orphan.objects)
+        self._saves.store_first([instance, *objects], before=[record_format.orphan_key(orphan.goal, orphan.item)])
 
     def _load_unverified(self, instance: Instance, records: list[SavedValuesRecord]) -> None:
         for record in records:
-            self.load(replace(record, values=[], unverified=[*record.values, *record.unverified]), is_stored=False)
+            self.load(replace(record, values=[], unverified=[*record.values, *record.unverified]))
             instance.save_before_next_effect(ObjectRecord(self, record.target))
 
     def _with_those_beneath(self, reverts: list[PendingRevert]) -> list[PendingRevert]:

@@ -149,7 +149,8 @@ class SaveState:
     """Store these records durably; None deletes one. A later value of a key replaces an earlier one.
 
     With an id, a transition may wait: store at once, keep trying, and answer with 200. Without one, within a second.
-    A `critical` one should wait for no other save. Keys are valid ConfigMap keys.
+    A `critical` one should wait for no other save. Until the answer, a crash may keep any of the records and lose the
+    others. Keys are valid ConfigMap keys.
     """
 
     records: dict[str, Json]

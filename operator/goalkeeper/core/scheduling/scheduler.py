@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from goalkeeper.core.cache.store import Store
 from goalkeeper.core.model.clock import Clock
-from goalkeeper.core.model.effects import CancelCall, Emit, SaveState, Write
+from goalkeeper.core.model.effects import CancelCall, Emit, Write
 from goalkeeper.core.model.inputs import ListCompleted, ObjectDeleted, ObjectUpdated, Response, WatchFailed, WatchSynced
 from goalkeeper.core.model.rank import Level, Rank
 from goalkeeper.core.scheduling.actor import Actor, PendingRequest
@@ -18,7 +18,7 @@ from goalkeeper.core.scheduling.heap import Heap
 from goalkeeper.core.scheduling.meter import NamespaceMeter
 from goalkeeper.core.scheduling.sequencer import InFlightRequest, RemoteLane, Sequencer
 from goalkeeper.core.scheduling.slow_lanes import SlowLanes
-from goalkeeper.objects.identity import Json, cluster_identity, in_cluster, ref_of, version_of
+from goalkeeper.objects.identity import cluster_identity, in_cluster, ref_of, version_of
 from goalkeeper.objects.patches import REPLICAS, scaled
 from goalkeeper.objects.paths import value_at
 
@@ -91,13 +91,13 @@ class Scheduler:
             actor.requests = deque(requests)
             self._enqueue(self.requests, actor, requests[0].rank)
 
-    def save(self, actor: Actor, rank: Rank, records: dict[str, Json], on_response: Callable[[Response], None]) -> None:
-        """Starts a save. Requests of worse rank wait for it, or they would overtake the one that it is for."""
+    def begin_save(self, actor: Actor, rank: Rank, on_response: Callable[[Response], None]) -> int:
+        """Gives a save its id. Requests of worse rank wait for it, or they would overtake the one that it is for."""
         rank = self._place_of(rank)
         request = self._new_request(actor, rank, on_response)
         request.is_save = True
         self.sequencer.begin(request, in_order=True)
-        self._emit(SaveState(records, request.id, critical=rank.level is Level.critical))
+        return request.id
 
     def bypass(self, write: Write, rank: Rank, on_response: Callable[[Response], None]) -> None:
         """Sends a write at once, without a slot. Its object must have no write in flight."""
