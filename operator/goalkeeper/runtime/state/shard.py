@@ -1,5 +1,7 @@
 """One ConfigMap of state records, and the commit that brings it up to date."""
 
+from collections.abc import Callable
+
 from goalkeeper.objects.identity import Object, version_of
 from goalkeeper.runtime.state import layout
 from goalkeeper.runtime.state.config_maps import StateConfigMaps
@@ -23,14 +25,16 @@ class Shard:
     that, the first commit puts its own records right, as a dead process's last write may have landed since the listing.
     """
 
-    def __init__(self, config_maps: StateConfigMaps, name: str, homes: dict[str, "Shard"], *, exclusive: bool) -> None:
+    def __init__(
+        self, config_maps: StateConfigMaps, name: str, home_of: Callable[[str, "Shard"], "Shard"], *, exclusive: bool
+    ) -> None:
         self.name = name
         self.texts: dict[str, str] = {}  # as they should be
         self.unsaved: dict[str, Revision] = {}  # the keys whose last change is not known to be stored
         self.revision = Revision()  # of the last change
         self.committed = Revision()  # the revision that is known to be stored
         self._config_maps = config_maps
-        self._homes = homes  # the shard of every key
+        self._home_of = home_of  # gives a key's shard, which is the one offered if it has none yet
         self._exclusive = exclusive
         self._size = 0
         self._version: int | None = None  # None: it does not exist
@@ -62,9 +66,9 @@ class Shard:
             self.texts[key] = text
         self.unsaved[key] = self.revision = revision
 
-    def touch(self, revision: Revision) -> None:
-        """Has it committed though nothing has changed."""
-        key = next(iter(self.texts), _NO_KEY)
+    def touch(self, revision: Revision, key: str = "") -> None:
+        """Has this record, or any, committed though it has not changed."""
+        key = key or next(iter(self.texts), _NO_KEY)
         self.put(key, self.texts.get(key), revision)
 
     async def commit(self) -> None:
@@ -111,4 +115,4 @@ class Shard:
         if self.committed != Revision():
             return set()
         # A key that was added keeps to one shard, or a stale copy would count whenever its shard is written last.
-        return {key for key in different if key in self.texts or self._homes.setdefault(key, self) is not self}
+        return {key for key in different if key in self.texts or self._home_of(key, self) is not self}

@@ -173,8 +173,7 @@ class ConfigMapStateStore:
         """Rewrites every key of the last leader's deltas, so that none counts by the time the first is deleted."""
         for delta in deltas:
             for key, (home, _) in layout.entries_of(delta).items():
-                shard = self._shard(home)
-                shard.put(key, shard.texts.get(key), self._next_revision())
+                self._shard(home).touch(self._next_revision(), key)
         self._delete_after_commit([layout.name_of(delta) for delta in deltas], self._shards.values())
 
     def _change(self, key: str, record: Json, *, critical: bool) -> None:
@@ -339,7 +338,7 @@ class ConfigMapStateStore:
 
     def _shard(self, name: str) -> Shard:
         if name not in self._shards:
-            self._shards[name] = Shard(self._config_maps, name, self._homes, exclusive=self._exclusive)
+            self._shards[name] = Shard(self._config_maps, name, self._homes.setdefault, exclusive=self._exclusive)
         return self._shards[name]
 
     def _home_of(self, key: str) -> Shard:
