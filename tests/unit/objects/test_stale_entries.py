@@ -3,6 +3,8 @@ import random
 
 import pytest
 
+from goalkeeper.objects.digests import same
+from goalkeeper.objects.paths import value_at
 from goalkeeper.objects.saved_values import ANNOTATION
 from goalkeeper.objects.stale_entries import stale_entries
 from tests.unit.objects.editing import SHIFT, Editor, of, route, rule
@@ -57,4 +59,4 @@ def test_randomly_garbled_entries_stop_no_patch(seed):
         annotations[ANNOTATION] = json.dumps(
             document | {"fields": [garbled(each, chance) for each in document["fields"]]}
         )
-        assert len(stale_entries(editor.obj, [])) <= len(document["fields"])
+        assert all(same(entry.value, value_at(editor.obj, entry.path)) for entry in stale_entries(editor.obj, []))
