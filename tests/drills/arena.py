@@ -14,6 +14,7 @@ from goalkeeper.simulation.world import Reply, World
 from tests.drills.checker import Violation
 from tests.drills.evidence import Change, call
 from tests.drills.scene import NAMESPACE
+from tests.support.torn_saves import TornSaves
 
 CONFIG_MAP = Kind("v1", "ConfigMap")
 TASK_LEASE = 6.0
@@ -75,9 +76,9 @@ class Observer:
         """The process has died or lost the Lease."""
 
 
-class Arena(World):
-    cut_off, invalidate, reconnect, rebuild, break_watch = map(
-        _narrated, (World.cut_off, World.invalidate, World.reconnect, World.rebuild, World.break_watch)
+class Arena(TornSaves, World):
+    delete, cut_off, invalidate, reconnect, rebuild, break_watch = map(
+        _narrated, (World.delete, World.cut_off, World.invalidate, World.reconnect, World.rebuild, World.break_watch)
     )
 
     def __init__(self, *, concurrency=16, is_judged=True):
@@ -226,7 +227,7 @@ class Arena(World):
         self.run(1)
         self._orphan_writes(writes)
         self.in_flight.clear()
-        self._unflushed.clear()
+        self.tear(lambda key, values: 0)
         self.send(inputs.StoppedLeading())
         self.leads = False
         self._notify("stopped_leading")

@@ -44,6 +44,7 @@ UPSETS = (
     *("edit", "suspend_or_resume", "intervene", "intervene", "time_passes", "look_at_statuses", "set_clock"),
     *("writes_meet", "next_save_is_slow", "last_answer_comes_first", "kill", "kill", "restart_cleanly"),
     *("lose_or_win_the_lease", "pause_or_resume_watches", "break_or_mend_watch", "revoke"),
+    *("kill_in_a_save",) * 2,
 )
 
 
@@ -150,6 +151,19 @@ class Schedule:
 
     def kill(self, random):
         self.arena.crash(lose_unflushed=random.random() < 0.5, writes=random.choice(ORPHANS))
+
+    def kill_in_a_save(self, random):
+        """Things change until several records are on their way, and only some of them are stored."""
+        arena = self.arena
+        for _ in range(60):
+            if len(arena.unstored) > 1 and random.random() < 0.3:
+                break
+            if not arena.step():
+                self.cast.change(random)
+        counts = {key: random.randint(0, len(values)) for key, values in arena.unstored.items()}
+        arena.say("stored", *(f"{counts[key]} of {len(values)} of {key}," for key, values in arena.unstored.items()))
+        arena.tear(lambda key, values: counts[key])
+        arena.crash(writes=random.choice(ORPHANS))
 
     def restart_cleanly(self, random):
         self.arena.crash(clean=True)

@@ -32,7 +32,6 @@ class People(Observer):
     def end(self, chosen=lambda spec: True):
         for each in self.steering():
             if chosen(each["spec"]):
-                self.arena.say("delete", ref_of(each))
                 self.arena.delete(ref_of(each))
 
     def action_on(self, goal, item=""):

@@ -172,7 +172,7 @@ class Rig:
         return violations
 
     def keep_evidence(self):
-        """Copies the logs and journals out of the sandbox. A process's log and journal have its number as their name."""
+        """Copies the logs and journals out of the sandbox. They are named by the number of their process."""
         folder = Path(tempfile.mkdtemp(prefix="goalkeeper-drill-"))
         shutil.copytree(self._journals, folder, dirs_exist_ok=True)
         for number, operator in enumerate(self._starter.started):

@@ -21,6 +21,7 @@ from goalkeeper.core.goals.run_hooks import InstanceHooks
 from goalkeeper.core.goals.timeline import TimelineReporter
 from goalkeeper.core.model.phases import Phase
 from goalkeeper.core.model.rank import Level
+from goalkeeper.core.scheduling.save_buffer import SaveBuffer
 from goalkeeper.core.tasks import claim
 from goalkeeper.core.transitions.actions import approval
 from goalkeeper.core.transitions.actions.base import Action
@@ -140,6 +141,10 @@ def pass_on_no_values():
     return patch.object(DeletedItems, "pass_values_to", lambda *_: None)
 
 
+def store_in_any_order():
+    return patch.object(SaveBuffer, "store_first", lambda saves, owners, **_: list(map(saves.changed, owners)))
+
+
 def leave_out_writes():
     return patch.object(InstanceHooks, "wrote", lambda *_: None)
 
@@ -186,6 +191,7 @@ SABOTAGES = {
     "status": (call_the_overruled_met, ("status",), ("tug",)),
     "leftovers": (hide_what_deleted_items_leave, ("status",), ("drain",)),
     "heirs": (pass_on_no_values, ("reverts",), ("drain",)),
+    "saves": (store_in_any_order, ("reverts",), ("drain",)),
     "resuming": (forget_open_incidents, ("incidents",), ()),
 }
 

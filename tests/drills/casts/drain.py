@@ -58,16 +58,12 @@ class Drain(Cast):
     def _exists(self, name):
         return self.arena.get(CONFIG_MAP.ref(NAMESPACE, name)) is not None
 
-    def _delete(self, ref):
-        self.arena.say("delete", ref)
-        self.arena.delete(ref)
-
     def change(self, random):
         arena, name, choice = self.arena, random.choice(NODES), random.randrange(20)
         if choice < 4:
             arena.set("signal", rival="on" if arena.data("signal")["rival"] == "off" else "off")
         elif choice == 4:
-            self._delete(GOAL.ref(NAMESPACE, "drain"))
+            arena.delete(GOAL.ref(NAMESPACE, "drain"))
             arena.run(random.choice((0, 3, 200)))
             arena.add(self._drain)
         elif not self._exists(name):
@@ -75,7 +71,7 @@ class Drain(Cast):
         elif choice < 10:
             arena.set(name, health="good" if arena.data(name)["health"] == "bad" else "bad")
         else:
-            self._delete(CONFIG_MAP.ref(NAMESPACE, name))
+            arena.delete(CONFIG_MAP.ref(NAMESPACE, name))
             if choice > 15:
                 arena.add(_node(random.choice([each for each in NODES if not self._exists(each)]), "bad"))
 
