@@ -1,10 +1,12 @@
 """Something else happens between a decision and its write, or between a write and its answer."""
 
 import math
+import random
 
 import pytest
 
-from tests.support.manifests import set_data, transition
+from goalkeeper.sandbox.control_plane import OPERATOR_NAMESPACE
+from tests.support.manifests import query, set_data, transition
 from tests.support.shop import Shop, cm, goal, handler, job, keeps, on_signal, task
 from tests.support.waiting import eventually
 
@@ -54,6 +56,29 @@ def test_a_crash_between_creating_a_job_and_hearing_of_it_leaves_one(shop, opera
 
     shop.reaches("it", "Met" if owner == "Goal" else "Completed", kind=owner)
     assert shop.names("Job") == [name]
+
+
+def test_a_crash_before_a_deleted_goals_value_is_stored_anew_loses_nothing(shop, operator, proxy):
+    original = random.Random(1).randbytes(60_000).hex()  # so large that its record needs a ConfigMap of its own
+    failover = on_signal("g", set_data("target", {"role": "standby"}, revert=True))
+    running = operator(kubeconfig=proxy.kubeconfig)
+    shop.add(cm("signal", state="down"), cm("db", role=original), failover)
+    shop.reaches("g", "Met")
+    with proxy.fail(403, method="POST", path=f"{OPERATOR_NAMESPACE}/configmaps"):
+        shop.delete("Goal", "g")
+        running.wait_until(lambda: "Cannot store the record orphan." in running.log)
+        shop.add(
+            cm("other"),
+            on_signal("other", set_data("other", {"a": "b"}, revert=True), observe={"other": query("other")}),
+        )
+        shop.reaches("other", "Met")  # so all that can be stored is
+        running.kill()
+    shop.signal("up")
+    shop.add(failover)
+
+    operator()
+
+    eventually(lambda: shop.data("db")["role"] == original)
 
 
 def test_a_recovery_that_the_watch_missed_is_seen_before_for_runs_out(shop, operator, proxy):

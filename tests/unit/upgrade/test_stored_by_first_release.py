@@ -8,9 +8,10 @@ import pytest
 from goalkeeper.core.model.settings import Settings
 from goalkeeper.objects.identity import CLUSTER_GOAL, GOAL, JOB, TASK, Kind, ref_of
 from goalkeeper.runtime.state.layout import records_in
-from goalkeeper.simulation.world import World
+from goalkeeper.simulation.world import NEVER, Reply, World
 from tests.support.commands import goalkeeper
 from tests.support.first_release import FIXTURES
+from tests.support.torn_saves import TornSaves
 
 DEPLOYMENT, SERVICE = Kind("apps/v1", "Deployment"), Kind("v1", "Service")
 PRIMARY, API, DB = DEPLOYMENT.ref("shop", "db-primary"), DEPLOYMENT.ref("shop", "api"), SERVICE.ref("shop", "db")
@@ -20,15 +21,25 @@ GOALS = [obj for obj in OBJECTS if ref_of(obj).type in (GOAL, CLUSTER_GOAL)]
 STORED_AT = datetime.fromisoformat(STATE[0]["metadata"]["creationTimestamp"]).timestamp()
 
 
-@pytest.fixture(params=["as stored", "after today's engine has stored it again"])
+class TornWorld(TornSaves, World):
+    pass
+
+
+@pytest.fixture(params=["as stored", "stored again", "after a crash amid the migration"])
 def world(request):
     """An engine that has taken over a minute later."""
-    world = World(Settings(allow_http_hosts=("127.0.0.1",)), now=STORED_AT + 60)
+    world = TornWorld(Settings(allow_http_hosts=("127.0.0.1",)), now=STORED_AT + 60)
     world.apply(*OBJECTS)
     world.records = records_in(STATE)
     assert len(world.records) == sum(len(each["data"]) for each in STATE)
+    if request.param == "after a crash amid the migration":
+        world.on_save = lambda save: Reply(after=NEVER)
+        world.advance(0.5)
+        world.tear(lambda key, values: 0 if key.startswith("saved.") else len(values))
+        world.on_save = lambda save: None
+        world.restart()
     world.advance(5)
-    if request.param != "as stored":
+    if request.param == "stored again":
         world.restart(clean=True)
         world.advance(5)
     yield world
