@@ -12,6 +12,7 @@ class Episodes(Observer):
     def __init__(self, arena):
         self.arena = arena
         self._open = set()  # the Goals of which this leader has begun or resumed an episode
+        self._seen = set()  # the same by UID, also after the episode's end
         self._owing = set()  # the Goals that have said that a value did not go back
         self._unrecorded = Counter()  # by Goal and item: answered writes less entries
         self._requests = {}  # by id: the origins of those in flight
@@ -35,13 +36,17 @@ class Episodes(Observer):
         if self._is_ending or entry.type == "Intervened":  # that may come before the episode that it causes
             return
         if entry.type == "Abandoned":
+            # It may have been deleted before this leader could resume it.
+            require(name in self._open or entry.uid not in self._seen, "incidents", f"{name}: abandoned after its end")
             self.deleted(entry.goal)
-            self._open.discard(name)  # it may have been deleted before this leader could resume it
+            self._seen.add(entry.uid)
+            self._open.discard(name)
             return
         begins = entry.type in ("Opened", "Resumed")
         require(begins != (name in self._open), "incidents", f"{name}: {entry.type} in the wrong place")
         if begins:
             self._open.add(name)
+            self._seen.add(entry.uid)
         elif entry.type == "Closed":
             self._open.remove(name)
         elif entry.type == "NotReverted":
@@ -70,6 +75,7 @@ class Episodes(Observer):
     def stopped_leading(self):
         self._is_ending = True
         self._open.clear()
+        self._seen.clear()
         self._unrecorded.clear()
 
     def check_at_rest(self, goals):
