@@ -12,6 +12,10 @@ from goalkeeper.objects.saved_values import ANNOTATION_PATH
 from goalkeeper.objects.saving import is_in_place
 
 LOST_ACTIVATION = "it was active, but its state in the operator's namespace is lost or damaged, so it has started over"
+_LOST_VALUE = (
+    "the operator's state has lost the earlier value, or keeps it for a deleted Goal that had taken the field over; "
+    "`goalkeeper revert` can restore it"
+)
 
 
 def was_active(stored_status: Object) -> bool:
@@ -31,6 +35,5 @@ def lost_values(view: View, goal: Goal, saved: SavedValueStore, deleted: Deleted
             saved_anew = {each.path for each in patched if each.id in known}
             paths = [each.path for each in patched if each.owner == owner and each.path not in saved_anew]
             if paths:
-                cause = "the operator's state has lost the earlier value; `goalkeeper revert` can restore it"
-                return f"{describe_fields(paths, ref)} will not be reverted: {cause}"
+                return f"{describe_fields(paths, ref)} will not be reverted: {_LOST_VALUE}"
     return ""

@@ -1,5 +1,6 @@
 """The saved values of one object, and the instances that must restore each."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,11 +8,12 @@ from goalkeeper.core.goals.instance import Instance
 from goalkeeper.core.goals.rewrites import with_annotated_rewrites
 from goalkeeper.core.model.records import AnnotatedOnly, SavedValuesRecord
 from goalkeeper.objects.annotation import from_format_1
-from goalkeeper.objects.digests import digest
+from goalkeeper.objects.digests import digest, same
 from goalkeeper.objects.identity import Object, uid_of
 from goalkeeper.objects.patches import PatchPlan
 from goalkeeper.objects.paths import Path, is_within, overlap, value_at
-from goalkeeper.objects.saved_values import SavedValue, awaits_write, flattened, may_yet_land, nested
+from goalkeeper.objects.places import Locator
+from goalkeeper.objects.saved_values import ANNOTATION_PATH, SavedValue, awaits_write, flattened, may_yet_land, nested
 from goalkeeper.objects.saving import Saving, carry_over, follow
 
 LONGEST_WRITE = 65.0  # the API server gives up on a request after a minute
@@ -73,6 +75,21 @@ class ObjectValues:
             values = carry_over(values, current)
             unresolved = [old for old in unresolved if is_still_patched(old, current)]
         return SavedValuesRecord(record.target, uid_of(current), follow(values, current), [], unresolved)
+
+    def not_adopted(self, followed: SavedValuesRecord, current: Object) -> Iterator[tuple[str, Path]]:
+        """Yields the id and path of each unverified value that `followed` has dropped, though its field is not back."""
+        kept, unverified = flattened(followed.values), self.record.unverified
+        locator, annotation = Locator(), value_at(current, ANNOTATION_PATH) or ""
+        for saved in unverified if self.record.uid == followed.uid else ():
+            is_oldest = not any(lies_over(saved, other, other.path) for other in unverified)
+            has_landed = not saved.unconfirmed or saved.id in annotation
+            if saved.id in kept or not (is_oldest and has_landed):
+                continue
+            if isinstance(path := locator.locate(saved, current), str):
+                continue
+            saved_again = [later.value for later in kept.values() if later.path == path]
+            if not any(same(saved.value, each) for each in (value_at(current, path), *saved_again)):
+                yield saved.id, path
 
     def is_in_doubt(self, current: Object) -> bool:
         """Gives whether a write without a clear answer could still change this version of the object."""

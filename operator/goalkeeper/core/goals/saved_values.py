@@ -21,18 +21,19 @@ from goalkeeper.core.model.hold import Hold
 from goalkeeper.core.model.inputs import Response
 from goalkeeper.core.model.records import InstanceRecord, OrphanRecord, PendingRevert, SavedValuesRecord, by_key
 from goalkeeper.core.scheduling.save_buffer import SaveBuffer
-from goalkeeper.core.transitions.edit import MAX_TARGETS, Edit
+from goalkeeper.core.transitions.edit import MAX_TARGETS, Edit, describe_fields
 from goalkeeper.objects.annotation import annotated
 from goalkeeper.objects.digests import same
 from goalkeeper.objects.identity import NAMESPACE, Json, Object, Ref, uid_of
 from goalkeeper.objects.kinds import builtin
 from goalkeeper.objects.patches import PatchPlan
-from goalkeeper.objects.paths import overlap
+from goalkeeper.objects.paths import Path, overlap
 from goalkeeper.objects.saved_values import SavedValue, may_yet_land
 from goalkeeper.objects.saving import confirm, save
 from goalkeeper.objects.stale_entries import stale_entries
 
 _WILL_BE_SENT_AGAIN = (409, 429)
+_NOT_ADOPTED = "will not get back the value that a deleted Goal or item had saved: it has been changed since"
 
 _key_of = lru_cache(maxsize=256)(record_format.saved_values_key)  # one patch asks for it seven times
 
@@ -164,7 +165,10 @@ class SavedValueStore:
         entry = self.get(target)
         if entry is not None and entry.followed is not current:
             entry.followed = current
-            self._store(entry, entry.brought_up_to(current))
+            followed = entry.brought_up_to(current)
+            if entry.record.unverified:
+                _warn_of_values_not_adopted(entry, followed, current)
+            self._store(entry, followed)
             if not (entry.record.annotated_only or entry.is_in_doubt(current)):
                 entry.doubt_until = 0.0
         return self.get(target)
@@ -345,6 +349,16 @@ class SavedValueStore:
         if is_changed:
             self._saves.changed(ObjectRecord(self, target))
         return is_changed
+
+
+def _warn_of_values_not_adopted(entry: ObjectValues, followed: SavedValuesRecord, current: Object) -> None:
+    paths: dict[Instance, list[Path]] = {}
+    for key, path in entry.not_adopted(followed, current):
+        for owner in entry.owners.get(key, ()):
+            paths.setdefault(owner, []).append(path)
+    for owner, changed in paths.items():
+        fields = describe_fields(changed, followed.target)
+        owner.announce("NotReverted", f"{fields} {_NOT_ADOPTED}", warning=True)
 
 
 def _warm_up(clock: Clock) -> None:

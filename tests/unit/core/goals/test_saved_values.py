@@ -76,6 +76,66 @@ def test_overlapping_goals_that_are_both_re_created_end_at_the_original(shop, or
     assert (shop.spec(DB), saved_on(shop, DB)) == (before, None)
 
 
+def warnings_of_a_successor(world, backup):
+    before = len(world.events)
+    world.add(backup)
+    return [each.message for each in world.events[before:] if each.reason == "NotReverted" and each.warning]
+
+
+@pytest.mark.parametrize("signal", ["down", "up"])
+@pytest.mark.parametrize(("region", "is_lost"), [("west", False), ("east", False), ("south", True)])
+def test_a_successor_warns_of_a_value_that_it_cannot_adopt(shop, region, is_lost, signal):
+    shop.add(in_outage([DB], point()))
+    (backup,) = shop.back_up_and_delete(G)
+    shop.change(DB, selector={"region": region})
+    shop.signal(signal)
+
+    warnings = warnings_of_a_successor(shop, backup)
+
+    assert [each.partition(" will not")[0] for each in warnings] == is_lost * [
+        "spec.selector.region of Service shop/db"
+    ]
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_successor_warns_if_another_deleted_goal_has_patched_over_its_value(shop, is_answered):
+    overlapping(shop)
+    shop.on_write = lambda write: None if is_answered else Reply(after=NEVER, early=True)
+    shop.set("signal", child="down")
+    shop.on_write = lambda write: None
+    (backup,) = shop.back_up_and_delete(goal_ref("child"))
+    shop.crash()
+    shop.set("signal", again="down")
+    shop.remove("again")
+
+    assert len(warnings_of_a_successor(shop, backup)) == 1
+
+
+def test_a_successor_tells_of_a_value_that_a_deleted_goal_took_over_until_that_returns(shop):
+    before = shop.spec(DB)
+    overlapping(shop)
+    shop.set("signal", child="down")
+    shop.set("signal", again="down")
+    (child,), (again,) = (shop.back_up_and_delete(goal_ref(name)) for name in ("child", "again"))
+    shop.set("signal", child="up", again="up")
+
+    shop.add(child)
+    assert "or keeps it for a deleted Goal" in shop.not_reverted("child")
+
+    shop.add(again)
+    assert (shop.spec(DB), shop.not_reverted("child")) == (before, "")
+
+
+def test_a_value_that_was_set_back_and_saved_again_is_no_cause_for_a_warning(shop):
+    overlapping(shop)
+    shop.set("signal", child="down")
+    (backup,) = shop.back_up_and_delete(goal_ref("child"))
+    shop.change(DB, selector={"region": "east"})
+    shop.set("signal", again="down")
+
+    assert warnings_of_a_successor(shop, backup) == []
+
+
 def test_a_value_whose_parent_was_removed_while_its_goal_was_gone_comes_back(shop):
     before = shop.spec(DB)
     overlapping(shop)
