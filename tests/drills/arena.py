@@ -95,6 +95,7 @@ class Arena(TornSaves, World):
         self.climate = None  # and of all others
         self.save_weather = deque()
         self.leads = True
+        self.revoked_verb = None
         self._slow_since = {}  # by kind and namespace: when a write last went unanswered for a second
         self._in_slow_lane = set()  # the ids of the writes that began then
         self.on_write = self._starting

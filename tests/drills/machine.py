@@ -23,6 +23,7 @@ from tests.drills.scene import NAMESPACE
 SABOTAGES_IN_MEMORY = [name for name, (_, _, casts) in SABOTAGES.items() if casts]
 ROUNDS = 16
 CALM = 45.0  # seconds: longer than a write's timeout, a claim and every delay
+TASK_TIME = 0.2  # what each Task of a backlog adds to that
 REPORTING_TIME = 12.0  # a status may wait 10 s for a watch to load
 
 FATES = [
@@ -189,11 +190,13 @@ class Schedule:
     def revoke(self, random):
         verb, is_told = random.choice(("patch", "get", "list", "create", "delete", "use")), random.random() < 0.5
         self.arena.say("revoke", verb, "and tell" if is_told else "")
+        self.arena.revoked_verb = verb
         self.arena.allow(lambda right: right.verb != verb, tell=is_told)
 
     def heal(self, random=None):
         arena = self.arena
         arena.say("heal")
+        arena.revoked_verb = None
         arena.allow(lambda right: True)
         arena.watches_paused = False
         for kind in self.cast.kinds:
@@ -217,8 +220,9 @@ class Schedule:
         if arena.wall_offset != max(arena.offsets):
             arena.set_clock(max(arena.offsets))
         arena.advance(CALM)
-        if arena.cluster.objects(TASK):  # the wait for a claim to end is timed by the clock as it was at first sight
-            arena.advance(max(arena.offsets) - min(arena.offsets))
+        if tasks := arena.cluster.objects(TASK):
+            # The wait for a claim to end is timed by the clock as it was at first sight.
+            arena.advance(max(arena.offsets) - min(arena.offsets) + len(tasks) * TASK_TIME)
 
     def _judge(self):
         arena, cast = self.arena, self.cast

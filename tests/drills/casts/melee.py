@@ -117,7 +117,8 @@ class Melee(Cast):
                 self.arena.edit(name, ensure=None)
 
     def can_see(self, name):
-        return True
+        """One that may not read its targets cannot activate, and so claims no hold."""
+        return self.arena.revoked_verb != "get"
 
     def starting(self, write):
         """By all that the engine has been told, the best Goal is active, and this is not what it wants."""
@@ -226,7 +227,7 @@ class Abroad(Melee):
 
     def can_see(self, name):
         """One that has just lost or regained a cluster may not have been able to claim its holds."""
-        return self._is_plain and all(self.arena.watched.values())
+        return super().can_see(name) and self._is_plain and all(self.arena.watched.values())
 
     def check_reverted(self):
         super().check_reverted()
