@@ -514,6 +514,11 @@ class Instance(Actor):
         self.is_stored = True
         self.save_before_next_effect(self)
 
+    def save_before(self, owner: Recorded) -> None:
+        """Has its own record, if it has one, stored before any change to another."""
+        if self.is_stored:
+            self._saves.store_first([self], before=[owner.key], critical=self.rank.level is Level.critical)
+
     def is_recorded(self, rank: Rank) -> bool:
         """Gives whether a restart would know all that any effect needs, and starts the save that is due."""
         if self._unsaved and self._save_began is None:

@@ -10,6 +10,7 @@ from goalkeeper.core.goals.orphans import OrphanedReverts
 from goalkeeper.core.goals.saved_values import SavedValueStore
 from goalkeeper.core.model.clock import Clock
 from goalkeeper.core.model.records import InstanceRecord
+from goalkeeper.core.scheduling.save_buffer import SaveBuffer
 from goalkeeper.core.scheduling.status_queue import StatusQueue
 from goalkeeper.core.scheduling.timers import Timers
 from goalkeeper.objects.identity import Ref
@@ -29,6 +30,7 @@ class InstanceSet:
         orphans: OrphanedReverts,
         evaluator: Evaluator,
         statuses: StatusQueue,
+        saves: SaveBuffer,
         timers: Timers,
         clock: Clock,
     ) -> None:
@@ -41,7 +43,7 @@ class InstanceSet:
         self.goal = goal
         self.by_item: dict[Ref | None, Instance] = {}
         self.on_values_left: Callable[[], None] = lambda: None
-        self.limiter = Limiter(goal, self.by_item.values(), timers, clock)
+        self.limiter = Limiter(goal, self.by_item.values(), saves, timers, clock)
 
     def add(self, record: InstanceRecord, *, delays_status: bool = True) -> Instance:
         instance = self.by_item[record.item] = self._new_instance(self, record)

@@ -11,6 +11,7 @@ from goalkeeper.core.model import record_format
 from goalkeeper.core.model.clock import Clock
 from goalkeeper.core.model.records import GoalRecord
 from goalkeeper.core.scheduling.heap import Heap
+from goalkeeper.core.scheduling.save_buffer import SaveBuffer
 from goalkeeper.core.scheduling.timers import Timers
 from goalkeeper.objects.identity import Json
 
@@ -18,11 +19,18 @@ DEFAULT_LIMITS = Limits()
 
 
 class Limiter:
-    """Counts the instances that meet `when`, are active and are in a run."""
+    """Counts the instances that meet `when`, are active and are in a run.
 
-    def __init__(self, goal: Goal, instances: Iterable[Instance], timers: Timers, clock: Clock) -> None:
+    A restart counts the stored records, so one that frees a slot is stored before one that takes it. The next taker is
+    not known yet, so the Goal's own record is stored between the two.
+    """
+
+    def __init__(
+        self, goal: Goal, instances: Iterable[Instance], saves: SaveBuffer, timers: Timers, clock: Clock
+    ) -> None:
         self._goal = goal
         self._instances = instances  # a live view
+        self._saves = saves
         self._timers = timers
         self._clock = clock
         self.record = GoalRecord()
@@ -79,18 +87,20 @@ class Limiter:
             return obstacle
         if self.limits.max_activations is not None:
             self.record.activation_times.append(self._clock.now)
-            if not self._goal.dry_run:
-                self.is_stored = True
-                instance.save_after(self)
+            self._store_before(instance)
+        elif self.limits.max_active is not None and self._saves.holds_back(self.key):
+            self._store_before(instance)
         return ""
 
-    def run_obstacle(self, instance: Instance) -> str:
-        """Gives the shared limit that keeps an instance from starting a run, if there is one."""
+    def try_run(self, instance: Instance) -> str:
+        """Lets an instance start a run, or gives the shared limit that stands in its way."""
         if self.halted:
             return self.halt_message
         if self._is_full(self._running, self.limits.max_running):
             self._awaiting_run.put(instance, instance.rank.item)
             return f"maxRunning: {self._count(self.limits.max_running)} instances are in a run"
+        if self.limits.max_running is not None and self._saves.holds_back(self.key):
+            self._store_before(instance)
         return ""
 
     def next_run_allowed_at(self, instance: Instance) -> float:
@@ -104,9 +114,14 @@ class Limiter:
 
     def recount(self, instance: Instance) -> None:
         """Counts an instance by its present state. It counts as active until its changes are undone."""
-        record = instance.record
-        _include(self._active, instance, record.state in ("adopted", "active", "reverting"))
-        _include(self._running, instance, record.state == "active" and record.run is not None)
+        record, limits = instance.record, self.limits
+        for members, is_member, limit in (
+            (self._active, record.state in ("adopted", "active", "reverting"), limits.max_active),
+            (self._running, record.state == "active" and record.run is not None, limits.max_running),
+        ):
+            if limit is not None and not is_member and instance in members and not self._goal.dry_run:
+                instance.save_before(self)
+            _include(members, instance, is_member)
         self.wake()
 
     def wake(self) -> None:
@@ -121,6 +136,11 @@ class Limiter:
                 self._timers.set(self, time)
         if (first := self._awaiting_run.first()) and not self._is_full(self._running, self.limits.max_running):
             first[0].wake()
+
+    def _store_before(self, instance: Instance) -> None:
+        if not self._goal.dry_run:
+            self.is_stored = True
+            instance.save_after(self)
 
     def _review_halt(self) -> None:
         limit = self.limits.halt_above

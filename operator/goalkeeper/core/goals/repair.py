@@ -124,7 +124,7 @@ class Repairer:
             view.wake_at(max(record.retry_at, view.now + 0.01))
             cause = record.last_error or joined("the last run left drift", _what_differs(view, compiled, desired))
             return InstanceStatus(Phase.Retrying, cause)
-        if obstacle := limiter.run_obstacle(instance):
+        if obstacle := limiter.try_run(instance):
             return InstanceStatus(Phase.Blocked, obstacle)
         return None
 

@@ -85,6 +85,7 @@ def build_goal_controller(
             orphans=orphans,
             evaluator=evaluator,
             statuses=statuses,
+            saves=saves,
             timers=timers,
             clock=clock,
         )

@@ -57,6 +57,10 @@ class SaveBuffer:
         """Whether any record has to wait until another is stored."""
         return bool(self._batch or self._order)
 
+    def holds_back(self, key: str) -> bool:
+        """Whether a change to this record would wait until another is stored."""
+        return self._order.holds_back(key) or (self._batch is not None and key in self._batch.followers)
+
     def changed(self, owner: Recorded, *, urgent: bool = False) -> None:
         """Notes a change. An urgent one leaves at the end of this step, and others within `GATHERING_TIME`."""
         self._changed[owner.key] = owner

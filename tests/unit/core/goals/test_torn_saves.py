@@ -5,10 +5,10 @@ import itertools
 import pytest
 
 from goalkeeper.simulation.world import NEVER, Reply
-from tests.support.manifests import set_data
+from tests.support.manifests import set_data, transition
 from tests.support.torn_saves import TornSaves
 from tests.unit.core.goals.turnover import ITEMS, item
-from tests.unit.core.stage import CONFIG_MAP, NS, Stage, cm, failover, goal_ref, on_signal
+from tests.unit.core.stage import CONFIG_MAP, NS, Stage, cm, failover, goal, goal_ref, on_signal, pause
 
 DB = CONFIG_MAP.ref(NS, "db")
 
@@ -17,7 +17,7 @@ class TornStage(TornSaves, Stage):
     pass
 
 
-def after_every_tear(begin):
+def after_every_tear(begin, while_down=lambda world: None):
     """Yields a restarted World for each step after `begin`, and each choice of the records that were on their way."""
 
     def after(steps):
@@ -28,13 +28,14 @@ def after_every_tear(begin):
 
     seen, steps = None, -1
     while world := after(steps := steps + 1):
-        if len(world.unstored) > 1 and world.unstored != seen:
+        if world.unstored and world.unstored != seen:
             seen = world.unstored
-            for size in range(1, len(seen)):
+            for size in range(len(seen) + 1):
                 for kept in itertools.combinations(seen, size):
                     torn = after(steps)
                     torn.tear(lambda key, values, kept=kept: len(values) * (key in kept))
                     torn.on_save = lambda save: None
+                    while_down(torn)
                     torn.crash()
                     yield torn
 
@@ -127,6 +128,48 @@ def test_no_activation_goes_uncounted(priority):
     worlds = after_every_tear(lambda world: world.apply(item("a"), item("b"), item("c"), pager))
 
     assert max(sum("paged" in world.data(name) for name in "abc") for world in worlds) == 2
+
+
+def count_marked(world, key):
+    return sum(key in world.data(name) for name in "ab")
+
+
+def test_a_released_item_does_not_take_back_the_slot_that_it_has_passed_on():
+    cordon = set_data("item", {"cordoned": "yes"}, revert=True)
+    spec = {"forEach": ITEMS, "when": 'item.data.health == "bad"', "limits": {"maxActive": 1}}
+
+    def begin(world):
+        def stop_storing(_revert):
+            world.on_save = lambda save: Reply(after=NEVER)
+
+        settled(world, *(item(name) | {"data": {"health": "bad"}} for name in "ab"))
+        settled(world, goal("cordon", transitions=[cordon], **spec))
+        world.on_write = stop_storing
+        world.patch(CONFIG_MAP.ref(NS, "a"), {"data": {"health": "good"}})
+
+    def relapse(world):
+        world.on_write = lambda write: None
+        world.patch(CONFIG_MAP.ref(NS, "a"), {"data": {"health": "bad"}})
+
+    assert {count_marked(world, "cordoned") for world in after_every_tear(begin, relapse)} == {1}
+
+
+@pytest.mark.parametrize("delay", [0, NEVER])
+def test_an_overruled_run_does_not_go_on_beside_the_one_that_got_its_slot(delay):
+    steps = [pause("10s"), set_data("item", {"drained": "yes"}), pause("1h", name="drain")]
+    rollout = on_signal("rollout", *steps, forEach=ITEMS, limits={"maxRunning": 1})
+
+    def begin(world):
+        settled(world, item("a"), item("b"), rollout)
+        world.on_save = lambda save: Reply(after=delay)
+        world.apply(on_signal("freeze", transition("hold", hold={"target": "target"}), target="a", priority="high"))
+
+    counts = []
+    for world in after_every_tear(begin, lambda world: world.delete(goal_ref("freeze"))):
+        world.advance(60)
+        counts.append(count_marked(world, "drained"))
+
+    assert set(counts) == {1}
 
 
 def test_a_record_that_cannot_be_stored_holds_back_only_what_it_takes_over():
