@@ -10,6 +10,8 @@ from goalkeeper.runtime.support.errors import ClusterRestoredError
 
 log = logging.getLogger(__name__)
 
+_KOPF_DISCOVERY = ("_read_old_api", "_read_new_apis", "_read_version")
+
 
 class BackgroundTasks:
     """Runs tasks, and puts the first exception that ends one in `failure`. Expected faults never get this far."""
@@ -74,7 +76,13 @@ def report_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) 
 
     uvloop reports a fatal error for a TLS connection that is closed while data is on its way, as when a watch stops
     just after it began. Whoever still uses such a connection gets an error of their own.
+
+    kopf's discovery sends several requests at once. It raises the first failure, and abandons the other requests.
     """
+    task = context.get("future")
+    if isinstance(task, asyncio.Task) and getattr(task.get_coro(), "__name__", "") in _KOPF_DISCOVERY:
+        log.debug("Another discovery request has failed: %s", context.get("exception"))
+        return
     is_tls = context["message"] == "Fatal error on SSL protocol"
     # The transport cannot be asked: `is_closing` is false for one that the peer has closed.
     if not (is_tls and str(context.get("exception")).endswith("the handler is closed")):
