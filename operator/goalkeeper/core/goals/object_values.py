@@ -78,12 +78,14 @@ class ObjectValues:
 
     def not_adopted(self, followed: SavedValuesRecord, current: Object) -> Iterator[tuple[str, Path]]:
         """Yields the id and path of each unverified value that `followed` has dropped, though its field is not back."""
+        if self.record.uid != followed.uid:
+            return
         kept, unverified = flattened(followed.values), self.record.unverified
         locator, annotation = Locator(), value_at(current, ANNOTATION_PATH) or ""
-        for saved in unverified if self.record.uid == followed.uid else ():
+        for saved in (each for each in unverified if each.id not in kept):
             is_oldest = not any(lies_over(saved, other, other.path) for other in unverified)
             has_landed = not saved.unconfirmed or saved.id in annotation
-            if saved.id in kept or not (is_oldest and has_landed):
+            if not (is_oldest and has_landed):
                 continue
             if isinstance(path := locator.locate(saved, current), str):
                 continue
