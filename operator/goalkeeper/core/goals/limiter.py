@@ -88,8 +88,8 @@ class Limiter:
         if self.limits.max_activations is not None:
             self.record.activation_times.append(self._clock.now)
             self._store_before(instance)
-        elif self.limits.max_active is not None and self._saves.holds_back(self.key):
-            self._store_before(instance)
+        else:
+            self._take_slot(instance, self.limits.max_active)
         return ""
 
     def try_run(self, instance: Instance) -> str:
@@ -99,8 +99,7 @@ class Limiter:
         if self._is_full(self._running, self.limits.max_running):
             self._awaiting_run.put(instance, instance.rank.item)
             return f"maxRunning: {self._count(self.limits.max_running)} instances are in a run"
-        if self.limits.max_running is not None and self._saves.holds_back(self.key):
-            self._store_before(instance)
+        self._take_slot(instance, self.limits.max_running)
         return ""
 
     def next_run_allowed_at(self, instance: Instance) -> float:
@@ -115,13 +114,9 @@ class Limiter:
     def recount(self, instance: Instance) -> None:
         """Counts an instance by its present state. It counts as active until its changes are undone."""
         record, limits = instance.record, self.limits
-        for members, is_member, limit in (
-            (self._active, record.state in ("adopted", "active", "reverting"), limits.max_active),
-            (self._running, record.state == "active" and record.run is not None, limits.max_running),
-        ):
-            if limit is not None and not is_member and instance in members and not self._goal.dry_run:
-                instance.save_before(self)
-            _include(members, instance, is_member)
+        is_running = record.state == "active" and record.run is not None
+        self._count_slot(self._active, instance, record.state in ("adopted", "active", "reverting"), limits.max_active)
+        self._count_slot(self._running, instance, is_running, limits.max_running)
         self.wake()
 
     def wake(self) -> None:
@@ -136,6 +131,18 @@ class Limiter:
                 self._timers.set(self, time)
         if (first := self._awaiting_run.first()) and not self._is_full(self._running, self.limits.max_running):
             first[0].wake()
+
+    def _count_slot(
+        self, members: dict[Instance, None], instance: Instance, has_slot: bool, limit: int | str | None
+    ) -> None:
+        if limit is not None and not has_slot and instance in members and not self._goal.dry_run:
+            instance.save_before(self)
+        _include(members, instance, has_slot)
+
+    def _take_slot(self, instance: Instance, limit: int | str | None) -> None:
+        """Has the instance stored after any that has freed a slot and is not stored yet."""
+        if limit is not None and self._saves.holds_back(self.key):
+            self._store_before(instance)
 
     def _store_before(self, instance: Instance) -> None:
         if not self._goal.dry_run:
