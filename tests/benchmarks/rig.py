@@ -75,6 +75,22 @@ class Rig:
             process.kill()
             process.wait()
 
+    @contextmanager
+    def apart_from_control_plane(self):
+        """Gives one core to this process and those that it starts, and the others to the API server and etcd."""
+        own, *others = cores = os.sched_getaffinity(0)
+        self._pin(others, [own])
+        try:
+            yield
+        finally:
+            self._pin(cores, cores)
+
+    def _pin(self, servers_cores, own_cores):
+        os.sched_setaffinity(0, own_cores)
+        for program in ("kube-apiserver", "etcd"):
+            for thread in os.listdir(f"/proc/{self.cluster.plane.pid_of(program)}/task"):
+                os.sched_setaffinity(int(thread), servers_cores)
+
     def writes_served(self):
         """By the API server's own count, but for Leases."""
         return sum(

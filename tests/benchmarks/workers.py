@@ -1,6 +1,7 @@
 """Worker processes: Tasks a second against a bare client, claims lost to conflicts, and the time to start.
 
-The bare client has the worker's account, so both pass RBAC and flow control, and neither stores a result.
+The bare client has the worker's account, so both pass RBAC and flow control, and neither stores a result. The two are
+compared twice: sharing all cores with the control plane, and kept apart from it, as they are in a real cluster.
 """
 
 import asyncio
@@ -39,7 +40,9 @@ def run_bare(rig, count):
             return await bare_client(wire, names)
 
     time.sleep(PAUSE)
-    return rig.run(as_the_worker)
+    rate = rig.run(as_the_worker)
+    cluster.delete_all("Task", NAMESPACE)
+    return rate
 
 
 def run_backlog(rig, workers, processes, count):
@@ -97,12 +100,16 @@ def measure(report, runs, count=COUNT, samples=SAMPLES):
         for run in range(runs):
             print(f"Workers, run {run + 1}", file=sys.stderr)
             bare = run_bare(rig, count)
-            rig.cluster.delete_all("Task", NAMESPACE)
             one, _, cpu = run_backlog(rig, workers, 1, count)
             report.add("Tasks a second: one worker process", one)
             report.add("Tasks a second: bare client", bare)
             report.add("Tasks a second: one worker process over the bare client", one / bare, at_least=0.8)
             report.add("CPU of the worker process for each Task", 1000 * cpu, "ms")
+            with rig.apart_from_control_plane():
+                bare, (one, _, _) = run_bare(rig, count), run_backlog(rig, workers, 1, count)
+            report.add("Apart from the control plane: one worker process", one)
+            report.add("Apart from the control plane: bare client", bare)
+            report.add("Apart from the control plane: the one over the other", one / bare, at_least=0.8)
             three, lost, _ = run_backlog(rig, workers, 3, count)
             report.add("Tasks a second: three worker processes", three)
             report.add("Claims lost to conflicts, with three processes", 100 * lost, "%", at_most=10)
