@@ -76,7 +76,13 @@ class Engine:
         self._store = store = Store(subscriptions, emit, self._object_changed, settings.watch_namespaces)
         self._permissions = permissions = PermissionCache(subscriptions, emit)
         self._timers = timers = Timers()
-        self._scheduler = scheduler = Scheduler(concurrency=settings.concurrency, store=store, clock=clock, emit=emit)
+        self._scheduler = scheduler = Scheduler(
+            concurrency=settings.concurrency,
+            orders_responses=not settings.external_types,
+            store=store,
+            clock=clock,
+            emit=emit,
+        )
         self._saves = saves = SaveBuffer(scheduler, clock, emit)
         self._statuses = statuses = StatusQueue(emit)
         self._holds = holds = HoldTable(subscriptions)

@@ -27,10 +27,14 @@ OVERDUE_AFTER = 10.0  # seconds
 
 
 class Scheduler:
-    """Queues evaluations and requests by rank, and applies what the requests did to the cache."""
+    """Queues evaluations and requests by rank, and applies what the requests did to the cache.
 
-    def __init__(self, *, concurrency: int, store: Store, clock: Clock, emit: Emit) -> None:
+    Without `orders_responses` it takes each as it comes. That suits a worker process, which no plan predicts.
+    """
+
+    def __init__(self, *, concurrency: int, orders_responses: bool, store: Store, clock: Clock, emit: Emit) -> None:
         self._concurrency = concurrency
+        self._orders_responses = orders_responses
         self._store = store
         self._emit = emit
         self._clock = clock
@@ -124,7 +128,7 @@ class Scheduler:
         request = self.sequencer.in_flight.get(response.id)
         if request is not None:
             request.response = response
-            if request.lane is None or isinstance(request.lane, RemoteLane):
+            if request.lane is None or isinstance(request.lane, RemoteLane) or not self._orders_responses:
                 self._take_response(request, response)
 
     def receive_event(self, event: ObjectUpdated | ObjectDeleted) -> None:

@@ -125,6 +125,17 @@ def test_a_worker_claims_in_order_across_its_types():
     assert world.claims() == list(world.running) == list("abcd")
 
 
+def test_one_slow_write_holds_up_no_other_task_of_a_worker_process():
+    world = WorkerProcess()
+    world.add(external(), task("a"), task("b"))
+    world.on_write = lambda write: Reply(after=0.9) if write.target.name == "a" else None
+
+    world.end("a")
+    world.add(task("c"))
+
+    assert (world.task("a")["phase"], list(world.running)) == ("Processing", ["b", "c"])
+
+
 def test_a_failure_is_retried_under_the_same_key_and_success_clears_its_traceback():
     world = WorkerProcess()
     world.add(external(), task("a"))
