@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 from pydantic import TypeAdapter, ValidationError
@@ -137,10 +138,16 @@ def read_checkpoint(parts: Iterable[Json]) -> Checkpoint:
             case _:
                 raise ValueError("a part lacks its version, its section or its entries")
     try:
-        return TypeAdapter(Checkpoint).validate_python(sections)
+        return _adapter().validate_python(sections)
     except ValidationError as error:
         problem = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+
+
+@cache
+def _adapter() -> TypeAdapter[Checkpoint]:
+    """Built once, and only when needed: that takes longer than reading most checkpoints."""
+    return TypeAdapter(Checkpoint)
 
 
 def _in_parts(sections: Sections) -> Iterator[Object]:
