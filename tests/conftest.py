@@ -1,9 +1,11 @@
 """Fixtures on a real control plane. Each pytest process, and so each xdist worker, starts its own when first needed."""
 
 import gc
+from functools import cache
 from pathlib import PurePosixPath
 
 import pytest
+from typer.main import get_command
 from xdist.scheduler import LoadScopeScheduling
 
 from tests.support import waiting
@@ -42,10 +44,11 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session", autouse=True)
 def economy():
     gc.freeze()  # or each full collection would visit every collected test
-    gc.set_threshold(20_000)
+    gc.set_threshold(50_000, 20, 20)
     with pytest.MonkeyPatch.context() as monkeypatch:
         economize(monkeypatch)
         monkeypatch.setattr(ProcessUnderTest, "may_fork", True)
+        monkeypatch.setattr("typer.testing._get_command", cache(get_command))  # or each invocation builds all commands
         yield
 
 

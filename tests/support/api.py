@@ -30,7 +30,7 @@ def documents(*sources):
         if isinstance(source, dict):
             yield source
         elif isinstance(source, str):
-            yield from filter(None, yaml.safe_load_all(source))
+            yield from filter(None, yaml.load_all(source, yaml.CSafeLoader))
         elif hasattr(source, "read_text"):
             yield from documents(source.read_text())
         else:
