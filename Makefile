@@ -1,15 +1,16 @@
 PYTHON ?= python3
 PROMTOOL ?= promtool
-WORKERS ?= 4
+WORKERS ?= 6
 UNIT ?= tests/unit/core
 BIN := .venv/bin
 VENV := .venv/.installed
 
 .PHONY: test unit lint alerts crds demo demo-regions bench drills e2e compiled
 
-# Integration tests wait much of the time, so four workers suit even two cores. tests/conftest.py sets the order.
+# Integration tests wait much of the time, so six workers suit even two cores. tests/conftest.py sets the order.
+# With bytecode, they share the work of rewriting the assertions.
 test: compiled
-	$(BIN)/pytest --numprocesses=$(WORKERS) --no-loadscope-reorder $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=$(WORKERS) --no-loadscope-reorder $(ARGS)
 
 # Without the long runs of generated cases and the checks of the source, which `make test` has.
 unit: $(VENV)

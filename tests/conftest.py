@@ -1,4 +1,4 @@
-"""Fixtures on a real control plane. Each pytest process, and so each xdist worker, starts its own when first needed."""
+"""The order of the tests, the settings that make them cheaper, and the fixtures that need no cluster."""
 
 import gc
 from functools import cache
@@ -9,17 +9,19 @@ from typer.main import get_command
 from xdist.scheduler import LoadScopeScheduling
 
 from tests.support import waiting
-from tests.support.cluster import start_cluster
 from tests.support.economy import economize
-from tests.support.operators import Operators
 from tests.support.processes import ProcessUnderTest
-from tests.support.proxy import FaultProxy
 from tests.support.receiver import Receiver
 
-LOG_TAIL = 20_000
 # The tests of each of these folders share a control plane of their own.
 OWN_CLUSTER = ("tests/integration/examples", "tests/integration/clusters")
-LONGEST = (*OWN_CLUSTER, "tests/integration/drills/test_short_drills.py", "tests/integration/goals/test_many_items.py")
+LONGEST = (
+    *OWN_CLUSTER,
+    "tests/integration/drills/test_short_drills.py",
+    "tests/integration/goals/test_many_items.py",
+    "tests/integration/runtime/watch/test_recovery.py",
+    "tests/integration/runtime/watch/test_watches.py",
+)
 
 
 def batch_of(node_id):
@@ -50,46 +52,6 @@ def economy():
         monkeypatch.setattr(ProcessUnderTest, "may_fork", True)
         monkeypatch.setattr("typer.testing._get_command", cache(get_command))  # or each invocation builds all commands
         yield
-
-
-@pytest.fixture
-def new_interpreter(monkeypatch):
-    """Operators and workers are not forked. For tests of how a process starts or ends."""
-    monkeypatch.setattr(ProcessUnderTest, "may_fork", False)
-
-
-@pytest.fixture(scope="session")
-def cluster():
-    with start_cluster() as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def tidy_cluster(cluster):
-    """The cluster, with everything that an operator would act on removed after the test."""
-    yield cluster
-    cluster.reset()
-
-
-@pytest.fixture
-def namespace(tidy_cluster):
-    """A fresh namespace whose default service account may do anything inside it."""
-    return tidy_cluster.new_namespace()
-
-
-@pytest.fixture
-def operator(tidy_cluster):
-    """Call it with flags to start an operator. Logs are shown when the test fails."""
-    with Operators(tidy_cluster) as operators:
-        yield operators
-    for number, started in enumerate(operators.started, 1):
-        print(f"--- operator {number} ---\n{started.log[-LOG_TAIL:]}")
-
-
-@pytest.fixture
-def proxy(cluster):
-    with FaultProxy(cluster) as proxy:
-        yield proxy
 
 
 @pytest.fixture

@@ -39,4 +39,5 @@ def economize(monkeypatch):
 
     monkeypatch.setattr(ControlPlane, "_start", partialmethod(start, ControlPlane._start))
     monkeypatch.setenv("GOGC", "400")
+    monkeypatch.setenv("GODEBUG", "madvdontneed=0")  # freed memory is taken again without page faults
     monkeypatch.setenv("GOMAXPROCS", "1")  # other tests keep the cores busy, so more threads would only spin

@@ -7,9 +7,7 @@ import sys
 from contextlib import suppress
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["goalkeeper.cli.main", "goalkeeper.runtime.leader.operator", "goalkeeper.runtime.worker.process"]
-)
+_CONTEXT.set_forkserver_preload([__name__, "tests.support.preloaded"])
 
 
 class ForkedCommand:
@@ -48,7 +46,7 @@ class ForkedCommand:
 
 
 def _run(arguments, env, folder, log, group_id):
-    from goalkeeper.cli.main import main
+    from tests.support.preloaded import COMMAND
 
     os.setpgid(0, group_id)
     os.chdir(folder)
@@ -59,4 +57,4 @@ def _run(arguments, env, folder, log, group_id):
             os.dup2(file.fileno(), stream.fileno())
             stream.reconfigure(write_through=True)
     sys.argv = ["goalkeeper", *arguments]
-    main()
+    COMMAND()
