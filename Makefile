@@ -1,13 +1,13 @@
 PYTHON ?= python3
 PROMTOOL ?= promtool
-WORKERS ?= 6
+WORKERS ?= 7
 UNIT ?= tests/unit/core
 BIN := .venv/bin
 VENV := .venv/.installed
 
 .PHONY: test unit lint alerts crds demo demo-regions bench drills e2e compiled
 
-# Integration tests wait much of the time, so six workers suit even two cores. tests/conftest.py sets the order.
+# Integration tests wait much of the time, so seven workers suit even two cores. tests/conftest.py sets the order.
 # With bytecode, they share the work of rewriting the assertions.
 test: compiled
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=$(WORKERS) --no-loadscope-reorder $(ARGS)
