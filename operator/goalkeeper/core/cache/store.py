@@ -33,6 +33,7 @@ from goalkeeper.objects.identity import (
     uid_of,
     version_of,
 )
+from goalkeeper.objects.paths import value_at
 
 NAMESPACE_LABELS = "namespace labels"  # the topic touched when any Namespace comes, goes or is relabelled
 REMEMBERED_DELETIONS = 1000
@@ -176,7 +177,8 @@ class Store:
             is_known = version_of(old) == version_of(obj) and (is_provisional or ref not in cache.provisional)
             if is_known and (is_provisional or not cache.is_loading or obj == old):  # a new watch may keep more of it
                 return
-        if ref.type in _COMPACTED_KINDS:
+        # A claimed Task is soon replaced, and there are few of them.
+        if ref.type in _COMPACTED_KINDS and value_at(obj, ("status", "phase")) != "Processing":
             obj = cache.trimmer.compact(obj)
         if is_provisional:
             cache.provisional[ref] = None
