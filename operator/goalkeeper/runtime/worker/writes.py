@@ -21,7 +21,7 @@ async def send_status(kube: ApiClient, write: Write, task: Object | None) -> Res
             method,
             path_of(target.api_version, write.resource, target.namespace, target.name) + "/status",
             body,
-            query={"fieldManager": write.manager},
+            query={"fieldManager": write.manager, "fieldValidation": "Ignore"},  # nobody would read a warning
             content_type=content_type,
             timeout=write.timeout,
         )
