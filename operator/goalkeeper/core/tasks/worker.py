@@ -146,7 +146,14 @@ class TaskWorker(Actor):
         entry, again_at = self._index.queue.choose(self.pool)
         if again_at is not None and not self.batch:
             view.wake_at(again_at)
-        return None if entry is not None and self.batch and _is_rate_limited(entry) else entry
+        if entry is not None and self.batch and (_is_rate_limited(entry) or self._has_its_share(entry)):
+            return None
+        return entry
+
+    def _has_its_share(self, entry: TaskEntry) -> bool:
+        """Whether too few of that type wait to give every other worker of a worker process a batch as large."""
+        settings, waiting = self._settings, len(entry.queue.eligible) if entry.queue else 0
+        return bool(settings.external_types) and waiting <= len(self.batch) * (settings.workers - 1)
 
     def _propose_claim(self, claim: Claim) -> None:
         self._scheduler.propose(self, [claim.take(self._index.next_rank()._replace(stage=Stage.claim))])

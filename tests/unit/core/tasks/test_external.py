@@ -136,6 +136,18 @@ def test_one_slow_write_holds_up_no_other_task_of_a_worker_process():
     assert (world.task("a")["phase"], list(world.running)) == ("Processing", ["b", "c"])
 
 
+def test_batches_shrink_as_the_backlog_of_a_worker_process_ends():
+    world = WorkerProcess(workers=2, batch_size=5)
+    world.add(external(), task("a"), task("b"))
+    world.add(*(task(name) for name in "cdef"))
+
+    world.end("a")
+    world.end("b")
+
+    assert list(world.running) == ["c", "e"]
+    assert [world.task(name)["phase"] for name in "df"] == ["Processing", "Pending"]
+
+
 def test_a_failure_is_retried_under_the_same_key_and_success_clears_its_traceback():
     world = WorkerProcess()
     world.add(external(), task("a"))
