@@ -129,7 +129,7 @@ def test_a_function_sees_a_lost_claim_and_its_late_result_is_dropped(served, tmp
 def test_sigterm_hands_back_what_has_not_started_and_what_outlasts_the_grace_period(cluster, tmp_path):
     queue = Queue(cluster)
     quick, stuck = (queue.add("block", file=str(tmp_path / name)) for name in ("quick", "stuck"))
-    waiting = queue.add("work")
+    waiting, _ = queue.add("work"), queue.add("work")  # a single one would be left for whichever worker is free first
     with Workers(cluster, queue.namespace) as workers:
         worker = workers("--workers", 2, "--batch-size", 2, "--grace-period", "1h")
         eventually(lambda: (tmp_path / "quick").exists() and (tmp_path / "stuck").exists())
