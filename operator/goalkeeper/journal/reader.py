@@ -1,13 +1,13 @@
 """Reads a journal file of any format as checked entries of the present one."""
 
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
+from goalkeeper.core.model.adapters import adapter_for
 from goalkeeper.core.model.inputs import Tick
 from goalkeeper.core.model.settings import Settings
 from goalkeeper.journal import entries, format1
@@ -98,13 +98,8 @@ class Journal:
 
     def _typed(self, number: int, name: str, kind: type, value: Json) -> Any:
         try:
-            return _adapter(kind).validate_python(value)
+            return adapter_for(kind).validate_python(value)
         except ValidationError as error:
             problem = error.errors()[0]
             place = ".".join([name, *map(str, problem["loc"])])
             raise JournalError(self.path, number, f"{place}: {problem['msg']}") from None
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from goalkeeper.core.cache.permissions import PermissionCache
 from goalkeeper.core.checkpoint.cache import capture_cache, restore_objects, restore_queries
@@ -23,6 +22,7 @@ from goalkeeper.core.checkpoint.state import (
 from goalkeeper.core.checkpoint.tasks import capture_tasks, compile_handlers, has_outdated_run, restore_tasks
 from goalkeeper.core.checkpoint.wakeups import capture_wakeups, restore_wakeups
 from goalkeeper.core.goals.controller import GoalController
+from goalkeeper.core.model.adapters import adapter_for
 from goalkeeper.core.model.rank import Level
 from goalkeeper.core.scheduling.heap import Heap
 from goalkeeper.core.tasks.controller import TaskController
@@ -138,16 +138,11 @@ def read_checkpoint(parts: Iterable[Json]) -> Checkpoint:
             case _:
                 raise ValueError("a part lacks its version, its section or its entries")
     try:
-        return _adapter().validate_python(sections)
+        checkpoint: Checkpoint = adapter_for(Checkpoint).validate_python(sections)
     except ValidationError as error:
         problem = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
-
-
-@cache
-def _adapter() -> TypeAdapter[Checkpoint]:
-    """Built once, and only when needed: that takes longer than reading most checkpoints."""
-    return TypeAdapter(Checkpoint)
+    return checkpoint
 
 
 def _in_parts(sections: Sections) -> Iterator[Object]:

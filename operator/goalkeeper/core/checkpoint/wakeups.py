@@ -2,11 +2,8 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import fields
-from functools import cache
 from itertools import zip_longest
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from goalkeeper.core.cache.selections import Selection
 from goalkeeper.core.cache.store import NAMESPACE_LABELS, Freshness, Listing
@@ -18,6 +15,7 @@ from goalkeeper.core.evaluation.preload import Preload
 from goalkeeper.core.goals.dependencies import DependenciesIn
 from goalkeeper.core.goals.tally import FailbackOf, PhaseOf
 from goalkeeper.core.holds import HoldsOn
+from goalkeeper.core.model.adapters import adapter_for
 from goalkeeper.core.model.inputs import Permission
 from goalkeeper.core.scheduling.heap import Heap
 from goalkeeper.core.scheduling.timers import Timers
@@ -109,11 +107,6 @@ def _topic(entry: TopicEntry) -> Hashable:
     if entry.type == _NAMESPACE_LABELS:
         return NAMESPACE_LABELS
     topic, subject_class = _TOPICS[entry.type]
-    subject = _adapter(subject_class).validate_python(entry.subject)
+    subject = adapter_for(subject_class).validate_python(entry.subject)
     made: Hashable = subject if topic is subject_class else topic(subject)
     return made
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

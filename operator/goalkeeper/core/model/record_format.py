@@ -11,13 +11,10 @@ Format 1 has no `version`, only the first two keys, and references as lists. It 
 annotations alone, with their digests in the instance's `debts`.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from pydantic import TypeAdapter
-
+from goalkeeper.core.model.adapters import adapter_for
 from goalkeeper.core.model.clock import Clock
 from goalkeeper.core.model.hold import Hold
 from goalkeeper.core.model.records import (
@@ -57,26 +54,26 @@ def orphan_key(goal: Ref, item: Ref | None) -> str:
 
 def dump(record: GoalRecord | InstanceRecord | SavedValuesRecord | OrphanRecord, clock: Clock) -> Json:
     """Gives a record as it is stored."""
-    stored = _adapter(type(record)).dump_python(record, mode="json", exclude_defaults=True)
+    stored = adapter_for(type(record)).dump_python(record, mode="json", exclude_defaults=True)
     return {"version": VERSION, "saved_at": clock.wall, **_shifted(stored, clock.wall_offset)}
 
 
 def load(kind: type[Record], stored: Json, clock: Clock) -> Record:
     """Reads a record of either format. Raises ValueError."""
-    header = _adapter(_Header).validate_python(stored)
+    header = adapter_for(_Header).validate_python(stored)
     if header.version > VERSION:
         raise ValueError(f"it has format {header.version}, which a later release wrote")
     # A record from the future means that the wall clock was set back. Its timers then go on from where they stood.
     shift = min(clock.wall - header.saved_at, 0.0) - clock.wall_offset
-    record: Record = _adapter(kind).validate_python(_shifted(stored, shift))
+    record: Record = adapter_for(kind).validate_python(_shifted(stored, shift))
     if header.version == 1 and isinstance(record, InstanceRecord):
-        _migrate(record, _adapter(_Format1).validate_python(stored))
+        _migrate(record, adapter_for(_Format1).validate_python(stored))
     return record
 
 
 def saved_values_in_format_1(stored: Json, owner: str) -> list[SavedValuesRecord]:
     """Gives what an instance's record of format 1 says of saved values, with one record for each value."""
-    if _adapter(_Header).validate_python(stored).version != 1:
+    if adapter_for(_Header).validate_python(stored).version != 1:
         return []
     return [
         SavedValuesRecord(
@@ -84,7 +81,7 @@ def saved_values_in_format_1(stored: Json, owner: str) -> list[SavedValuesRecord
             debt.uid,
             annotated_only=[AnnotatedOnly(format_1_id(debt.path), debt.path, debt.before, debt.written, owner)],
         )
-        for debt in _adapter(_Format1).validate_python(stored).debts
+        for debt in adapter_for(_Format1).validate_python(stored).debts
     ]
 
 
@@ -136,10 +133,7 @@ def _shifted(stored: Object, seconds: float) -> Object:
         if name in _TIMES and value and isinstance(value, int | float):
             shifted[name] = value + seconds
         elif name in _LISTS_OF_TIMES:
-            shifted[name] = [time + seconds for time in _adapter(list[float]).validate_python(value)]
+            shifted[name] = [time + seconds for time in adapter_for(list[float]).validate_python(value)]
         elif name == "run" and isinstance(value, dict):
             shifted[name] = _shifted(value, seconds)
     return shifted
-
-
-_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
