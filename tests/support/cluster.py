@@ -103,8 +103,8 @@ class Cluster(Api):
         path = self.path("ServiceAccount", account, namespace, "token")
         return self.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
 
-    def kubeconfig_for(self, namespace, account="default"):
-        return self.plane.write_kubeconfig(self.token_for(namespace, account))
+    def kubeconfig_for(self, namespace, account="default", **options):
+        return self.plane.write_kubeconfig(self.token_for(namespace, account), **options)
 
     def client_for(self, namespace, account="default"):
         return Api(self.url, self.ca_file, self.token_for(namespace, account))

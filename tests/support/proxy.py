@@ -33,6 +33,7 @@ class Fault:
     watch: bool | None = None  # only watches, or only other requests
     times: int | None = None
     hits: int = 0
+    answers: int = 0  # that it has held back
     ended: bool = False
 
     def strikes(self, request):
@@ -222,7 +223,9 @@ class FaultProxy:
             return web.json_response(text=event + "\n")
         url = URL(self._cluster.url + request.raw_path, encoded=True)
         async with self._session.request(request.method, url, headers=_passed(request), data=body or None) as upstream:
-            await _pause(faults.get("delay answer"))
+            if "delay answer" in faults:
+                faults["delay answer"].answers += 1
+                await _pause(faults["delay answer"])
             if "swallow answer" in faults:
                 await asyncio.Event().wait()
             if "lose answer" in faults:

@@ -30,10 +30,10 @@ class WorkerUnderTest(ProcessUnderTest):
 class Workers:
     """Starts workers with the printed Role when called, and kills them all when its `with` block ends."""
 
-    def __init__(self, cluster, namespace, status_verbs="patch update"):
+    def __init__(self, cluster, namespace, status_verbs="patch update", **kubeconfig):
         self._cluster, self._namespace = cluster, namespace
         cluster.grant(namespace, ACCOUNT, WATCHING, rule(status_verbs, "tasks/status", "goalkeeper.dev"))
-        self._kubeconfig = cluster.kubeconfig_for(namespace, ACCOUNT)
+        self._kubeconfig = cluster.kubeconfig_for(namespace, ACCOUNT, **kubeconfig)
         self.started = []
 
     def __call__(self, *flags, app="worker", wait=True):

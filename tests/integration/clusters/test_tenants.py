@@ -1,5 +1,6 @@
 """A RemoteCluster serves only its namespace, with only its kubeconfig's rights, and keeps its credentials."""
 
+import json
 import re
 
 from tests.support.cluster import account_user
@@ -87,6 +88,20 @@ def test_a_cluster_whose_answers_go_back_or_make_no_sense_restarts_nothing_else(
     with east.proxy.rewrite(lambda text: text.replace('"name":"plans"', '"name":[]')), east.proxy.expire_watches():
         shop.reaches("copy", "Unknown", "malformed answer")
     assert not running.metric("goalkeeper_cluster_restores_total")
+
+
+def test_a_repair_that_is_undone_before_its_watch_has_told_of_it_is_made_again(east, shop):
+    east.add(cm("db", role="replica"))
+    backup = east.get("ConfigMap", "db")
+    east.join(unreachableAfter="1h")
+    with east.proxy.delay(3600, watch=True):
+        shop.add(keeps_there("promote", {"role": "primary"}))
+        shop.reaches("promote", "Met")
+
+        with east.proxy.fail(500, method="PATCH") as repair:
+            east.proxy.rewrite(lambda text: json.dumps(json.loads(text) | {"items": [backup]}), path=r"configmaps\?")
+            east.proxy.expire_watches(path="configmaps", times=1)
+            eventually(lambda: repair.hits)
 
 
 def test_two_names_for_one_cluster_share_their_holds(east, shop):

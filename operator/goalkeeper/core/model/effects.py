@@ -91,6 +91,13 @@ class Write:
     origin: Origin
     drifted_at: float | None = None  # on the first write of a run: when its cause arrived, in steady time
 
+    @property
+    def deleted_uid(self) -> str:
+        """The UID of the object that it deletes or evicts, if it does."""
+        if self.verb not in ("delete", "evict"):
+            return ""
+        return str(self.body.get("deleteOptions", self.body)["preconditions"]["uid"])
+
 
 class CallHeader(NamedTuple):
     """A header whose value is `prefix` and then `value`, or else that key of that Secret in the account's namespace."""

@@ -331,8 +331,7 @@ class Scheduler:
         """Puts what a write did into the cache, so that the next decision need not wait for the watch."""
         cache = self._store.kinds.get(write.target.type)
         if write.verb in ("delete", "evict"):
-            options = write.body.get("deleteOptions", write.body)
-            self._store.mark_deleted(write.target, options["preconditions"]["uid"])
+            self._store.mark_deleted(write.target, write.deleted_uid)
         # Outside the order, the watch may already have told of this write and of a deletion after it.
         elif cache is not None and (
             in_order or write.target in cache.objects or version_of(response.body) > cache.watched_to

@@ -13,6 +13,7 @@ from goalkeeper.runtime.executors.writes import send_write
 from goalkeeper.runtime.support import metrics
 from goalkeeper.runtime.support.background import BackgroundTasks
 from goalkeeper.runtime.support.clock import SteadyClock
+from goalkeeper.runtime.watch.requested import RequestedWatches
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class RequestExecutor:
         clock: SteadyClock,
         feed: Callable[[Input], None],
         may_act: Callable[[], bool],
-        suspect: Callable[[], None],
+        watches: RequestedWatches,
         send_remote: Callable[[Write], Awaitable[Response]],
     ) -> None:
         self._kube = kube
@@ -38,7 +39,7 @@ class RequestExecutor:
         self._clock = clock
         self._feed = feed
         self._may_act = may_act
-        self._suspect = suspect
+        self._watches = watches
         self._send_remote = send_remote
         self._caller = HttpCaller(kube, may_act)
         self._open: dict[int, asyncio.Task[Any]] = {}
@@ -79,8 +80,7 @@ class RequestExecutor:
             answer = await self._send_remote(write)
         else:
             answer = await send_write(self._critical_kube if write.origin.level == "critical" else self._kube, write)
-            if answer.status == 0 and write.timeout >= 1:  # a shorter timeout says nothing about the server
-                self._suspect()
+            self._watches.answered(write, answer)
         log.debug("%s: %s %s: HTTP %d", write.origin.owner, write.verb, write.target, answer.status)
         metrics.WRITES.labels(write.origin.level, write.origin.action).inc()
         if write.drifted_at is not None:

@@ -136,7 +136,7 @@ class LeaderElector:
                 return None
             raise
         if version_of(lease) < self._version:
-            raise ClusterRestoredError("the Lease", self._version, version_of(lease))
+            raise ClusterRestoredError.went_back("the Lease", self._version, version_of(lease))
         self._version = version_of(lease)
         return lease
 

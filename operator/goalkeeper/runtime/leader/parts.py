@@ -123,7 +123,7 @@ class OperatorParts:
             clock=clock,
             feed=feed,
             may_act=may_act,
-            suspect=self.watches.suspect,
+            watches=self.watches,
             send_remote=self._remotes.send,
         )
         cleanup.push_async_callback(self._requests.close)

@@ -69,8 +69,7 @@ class ClusterLink:
         if not self._is_open or sending.cancelled() or sending.exception():  # the next listing has the last word
             return Response(write.id, 0, message="the connection to the API server broke")
         answer = sending.result()
-        if answer.status == 0 and write.timeout >= 1:  # a shorter timeout says nothing about the server
-            self.watches.suspect()
+        self.watches.answered(write, answer)
         if answer.status in (0, 401):
             self._suspect()
         return answer

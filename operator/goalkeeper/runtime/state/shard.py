@@ -106,7 +106,7 @@ class Shard:
             return set()
         layout.require_known_format(stored)
         if self._version is not None and version_of(stored) < self._version:
-            raise ClusterRestoredError(f"ConfigMap {self.name}", self._version, version_of(stored))
+            raise ClusterRestoredError.went_back(f"ConfigMap {self.name}", self._version, version_of(stored))
         self._version = version_of(stored)
         data = layout.data_of(stored)
         different = {key for key in (*data, *self.texts) if data.get(key) != self.texts.get(key)}

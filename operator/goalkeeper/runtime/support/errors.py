@@ -1,12 +1,15 @@
 """The two ways in which the operator ends without being at fault."""
 
+from typing import Self
+
 
 class StartupError(Exception):
     """Something the operator cannot run without. Its text is the one line that the user sees."""
 
 
 class ClusterRestoredError(Exception):
-    """A resourceVersion went backwards, so the cache and the state in memory describe a future that was undone."""
+    """An object went back in time, so the cache and the state in memory describe a future that was undone."""
 
-    def __init__(self, what: str, known: int, found: int) -> None:
-        super().__init__(f"the resourceVersion of {what} went back from {known} to {found}")
+    @classmethod
+    def went_back(cls, what: str, known: int, found: int, *, field: str = "resourceVersion") -> Self:
+        return cls(f"the {field} of {what} went back from {known} to {found}")

@@ -14,11 +14,12 @@ from typing import Literal
 import aiohttp
 import orjson
 
+from goalkeeper.core.model.effects import Write
 from goalkeeper.core.model.inputs import Input, ListCompleted, WatchFailed, WatchSynced
 from goalkeeper.core.model.watch_scope import EVERYTHING, WatchScope
 from goalkeeper.kube.client import METADATA_LIST, ApiClient, path_of
 from goalkeeper.kube.errors import ApiError
-from goalkeeper.objects.identity import NAMESPACE, Kind, Object, cluster_name, version_of
+from goalkeeper.objects.identity import NAMESPACE, Json, Kind, Object, cluster_name, version_of
 from goalkeeper.runtime.support import metrics
 from goalkeeper.runtime.support.background import BackgroundTasks, wait_for_event
 from goalkeeper.runtime.watch.selectors import selectors_of
@@ -97,11 +98,6 @@ class WatchConnection:
         return path_of(self.kind.api_version, self.resource, self.scope.namespace if self.namespaced else "")
 
     @property
-    def _probe(self) -> dict[str, str]:
-        """Asks for one object. A label selector would make the server read on until it finds a match."""
-        return {"limit": "1"} | selectors_of(WatchScope(name=self.scope.name))
-
-    @property
     def settled(self) -> bool:
         """Whether the engine has been told how this watch stands."""
         return self.state != "loading" and not self._confirming
@@ -125,6 +121,11 @@ class WatchConnection:
         if version.isdecimal():
             self._delivered = int(version)
 
+    def wrote(self, write: Write, answer: Json) -> None:
+        """Notes a write to an object of this kind that has succeeded."""
+        if self.scope.admits(write.target._replace(namespace=write.target.namespace or self.scope.namespace)):
+            self._versions.wrote(write, answer)
+
     def listed(self, uids: tuple[str, ...], version: str) -> None:
         """Reports a listing whose objects have all been delivered."""
         log.debug("Listed %d of %s", len(uids), self.kind)
@@ -137,6 +138,10 @@ class WatchConnection:
         """Notes that the consumer is still at work on this kind."""
         self.tried_at = time.monotonic()
 
+    def begin_listing(self) -> None:
+        """Notes that the consumer is about to ask for the first page of a listing."""
+        self._versions.begin_listing()
+
     def got_page(self, page: Object, *, is_first: bool) -> None:
         """Notes a page of a listing, before its objects are delivered. Raises ClusterRestoredError."""
         self._versions.check(page)
@@ -148,14 +153,15 @@ class WatchConnection:
     ) -> aiohttp.ClientResponse | None:
         """Opens a watch from `version`. After a failure it gives None when the next try is due, or raises RelistNeeded.
 
-        Raises ClusterRestoredError if the server comes back from an outage behind that version.
+        Raises ClusterRestoredError if the server comes back from an outage behind what is known of it.
         """
         self.trying()
         self._hurry.clear()
         self._versions.resume_from(version)
         try:
             if self.state == "lost" and self._versions.is_enabled:
-                self._versions.check(await self._first_page())
+                self._versions.begin_listing()
+                self._versions.check(await self._list_one(*self._versions.last_changed))
             return await open_stream()
         except ApiError as error:
             await self._watch_failed(error)
@@ -282,16 +288,17 @@ class WatchConnection:
 
     async def _head(self) -> int | None:
         try:
-            return version_of(await self._first_page())
+            return version_of(await self._list_one())
         except ApiError:
             await asyncio.sleep(0.5)
             return None
 
-    async def _first_page(self) -> Object:
-        """Lists one object, for the server's current resourceVersion. It avoids the pool, which could be dead."""
-        response = await self._streams.request(
-            "GET", self.path, query=self._probe, accept=METADATA_LIST, timeout=OPEN_TIMEOUT
-        )
+    async def _list_one(self, namespace: str = "", name: str = "") -> Object:
+        """Lists this object or any, with the server's current version. It avoids the pool, which could be dead."""
+        path = path_of(self.kind.api_version, self.resource, namespace) if name else self.path
+        # A label selector would make the server read on until it finds a match.
+        query = {"limit": "1"} | selectors_of(WatchScope(name=name or self.scope.name))
+        response = await self._streams.request("GET", path, query=query, accept=METADATA_LIST, timeout=OPEN_TIMEOUT)
         page: Object = response.body
         return page
 

@@ -96,6 +96,8 @@ class KopfMiddleware:
     ) -> aiohttp.ClientResponse | None:
         is_first = "continue" not in request.url.query
         connection.trying()
+        if is_first:
+            connection.begin_listing()
         try:
             async with self._streams.deadline(LIST_TIMEOUT):
                 response = await send(request)

@@ -85,7 +85,9 @@ class Reflector:
     async def _page(self, token: str) -> Object:
         """One page of a consistent listing, sized so that decoding it does not hold up the scheduler."""
         connection = self._connection
-        if token and connection.state == "loading":
+        if not token:
+            connection.begin_listing()
+        elif connection.state == "loading":
             await wait_until(self._may_load, _GIVE_WAY)
         query = {"limit": str(self._page_size)} | ({"continue": token} if token else {}) | connection.selectors
         accept = METADATA_LIST if self._metadata_only else JSON

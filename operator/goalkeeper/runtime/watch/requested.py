@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from goalkeeper.core.model.effects import StartWatch, StopWatch
-from goalkeeper.core.model.inputs import Input, ListCompleted, ObjectDeleted, ObjectUpdated
+from goalkeeper.core.model.effects import StartWatch, StopWatch, Write
+from goalkeeper.core.model.inputs import Input, ListCompleted, ObjectDeleted, ObjectUpdated, Response
 from goalkeeper.kube.client import ApiClient
 from goalkeeper.objects.identity import API_VERSION, Kind, Object
 from goalkeeper.runtime.support.background import BackgroundTasks
@@ -40,6 +40,7 @@ class RequestedWatches:
         self._pools = pools
         self._suspected_at = -_SUSPECT_EVERY
         self._connections: dict[tuple[Kind, int], WatchConnection] = {}
+        self._by_kind: dict[Kind, list[WatchConnection]] = {}  # with those that a subclass makes
         self._reflectors: dict[tuple[Kind, int], asyncio.Task[Any]] = {}
         self._members: dict[Kind, FilteredMembers] = {}
 
@@ -66,7 +67,9 @@ class RequestedWatches:
     def unwatch(self, stop: StopWatch) -> None:
         """Carries out `StopWatch`."""
         self._reflectors.pop((stop.kind, stop.id)).cancel()
-        self._connections.pop((stop.kind, stop.id)).reconnect()  # closes its connection now, so that it reports no more
+        connection = self._connections.pop((stop.kind, stop.id))
+        connection.reconnect()  # closes its connection now, so that it reports no more
+        self._by_kind[stop.kind].remove(connection)
         self._members[stop.kind].remove(stop.id)
         if stop.is_last:
             del self._members[stop.kind]
@@ -76,6 +79,14 @@ class RequestedWatches:
         for connection in self._all():
             if connection.kind == kind and connection.state != "loading":
                 connection.confirm()
+
+    def answered(self, write: Write, answer: Response) -> None:
+        """Notes how a write has ended: what it did must show in later listings, and silence may be a network fault."""
+        if answer.ok:
+            for connection in self._by_kind.get(write.target.type, ()):
+                connection.wrote(write, answer.body)
+        elif answer.status == 0 and write.timeout >= 1:  # a shorter timeout says nothing about the server
+            self.suspect()
 
     def suspect(self) -> None:
         """Reconnects everything. When one connection has lost the server, the quiet ones may be dead too."""
@@ -96,9 +107,11 @@ class RequestedWatches:
         return list(self._connections.values())
 
     def _new_connection(self, kind: Kind, report: Callable[[Input], None], **options: Any) -> WatchConnection:
-        return WatchConnection(
+        connection = WatchConnection(
             kind, streams=self._streams, tasks=self._tasks, report=report, suspect=self.suspect, **options
         )
+        self._by_kind.setdefault(kind, []).append(connection)
+        return connection
 
     def _reflect(self, connection: WatchConnection, deliver: Deliver, **options: Any) -> asyncio.Task[Any]:
         reflector = Reflector(connection, kube=self._kube, streams=self._streams, deliver=deliver, **options)

@@ -166,8 +166,7 @@ class WorkerProcess:
     async def _write(self, write: Write) -> None:
         response = await send_status(self._kube, write, self._engine.get(write.target) if self._may_update else None)
         log.debug("%s: %s: HTTP %d", write.target, write.origin.action, response.status)
-        if response.status == 0:
-            self._watches.suspect()
+        self._watches.answered(write, response)
         # 404 and 409 are the ordinary ways to lose a Task.
         if not response.ok and response.status not in (404, 409) and time.monotonic() >= self._warned_at + _WARN_EVERY:
             self._warned_at = time.monotonic()

@@ -1,7 +1,6 @@
 """What a worker process sees of the cluster: the TaskHandlers and the unfinished Tasks of its own types."""
 
 import logging
-import time
 from collections.abc import Callable
 
 from goalkeeper.api.status import FINISHED_PHASES
@@ -10,16 +9,13 @@ from goalkeeper.core.model.watch_scope import WatchScope
 from goalkeeper.kube.client import ApiClient
 from goalkeeper.objects.identity import STANDING_KINDS, TASK, TASK_HANDLER, Kind, Object
 from goalkeeper.runtime.support.background import BackgroundTasks
-from goalkeeper.runtime.watch.connection import WatchConnection
-from goalkeeper.runtime.watch.reflector import Reflector
+from goalkeeper.runtime.watch.requested import Deliver, RequestedWatches
 from goalkeeper.runtime.watch.trimming import trim
 
 log = logging.getLogger(__name__)
 
-_SUSPECT_EVERY = 5.0
 
-
-class WorkerWatches:
+class WorkerWatches(RequestedWatches):
     """Two watches in one namespace. To the engine, every other kind is empty."""
 
     def __init__(
@@ -32,15 +28,10 @@ class WorkerWatches:
         tasks: BackgroundTasks,
         feed: Callable[[Input], None],
     ) -> None:
+        super().__init__(kube=kube, streams=streams, tasks=tasks, feed=feed, pools=(kube,))
         self._namespace = namespace
         self._types = types
-        self._kube = kube
-        self._streams = streams
-        self._tasks = tasks
-        self._feed = feed
-        self._connections: list[WatchConnection] = []
         self._obstacles: dict[str, str] = {}  # by type, as last logged
-        self._suspected_at = -_SUSPECT_EVERY
 
     def start(self, handlers: list[Object]) -> None:
         """Starts watching. `handlers` are those that the namespace has now."""
@@ -57,27 +48,12 @@ class WorkerWatches:
         self._watch(TASK_HANDLER, [], self._on_handler)
         self._watch(TASK, fields, self._on_task)
 
-    def suspect(self) -> None:
-        """Reconnects everything. When one connection has lost the server, the quiet ones may be dead too."""
-        if (now := time.monotonic()) - self._suspected_at >= _SUSPECT_EVERY:
-            self._suspected_at = now
-            self._tasks.spawn(self._kube.distrust_connections())
-            for connection in self._connections:
-                if connection.state == "live":
-                    connection.reconnect()
-
-    def _watch(self, kind: Kind, fields: list[str], deliver: Callable[[str, Object], None]) -> None:
-        connection = WatchConnection(
-            kind,
-            streams=self._streams,
-            tasks=self._tasks,
-            report=self._feed,
-            suspect=self.suspect,
-            scope=WatchScope(self._namespace),
+    def _watch(self, kind: Kind, fields: list[str], deliver: Deliver) -> None:
+        connection = self._connections[kind, 0] = self._new_connection(
+            kind, self._feed, scope=WatchScope(self._namespace)
         )
         connection.selectors = {"fieldSelector": ",".join(fields)} if fields else {}
-        self._connections.append(connection)
-        self._tasks.spawn(Reflector(connection, kube=self._kube, streams=self._streams, deliver=deliver).run())
+        self._reflect(connection, deliver)
 
     def _on_handler(self, event: str, handler: Object) -> None:
         name, is_gone = handler["metadata"]["name"], event == "DELETED"

@@ -9,7 +9,7 @@ import pytest
 
 from goalkeeper.core.model.effects import StartWatch
 from goalkeeper.core.model.inputs import ListCompleted, ObjectDeleted, ObjectUpdated, WatchFailed, WatchSynced
-from goalkeeper.objects.identity import GOAL, STANDING_KINDS, Kind
+from goalkeeper.objects.identity import GOAL, Kind
 from goalkeeper.runtime.watch import connection
 from goalkeeper.runtime.watch import manager as watches_module
 from tests.support.manifests import config_map, keeps, manifest, rule
@@ -23,15 +23,6 @@ def sample(kind, name, namespace):
     return keeps(name, namespace, "none", {"a": "1"}) if kind == GOAL else config_map(name, namespace, {"a": "1"})
 
 
-def start(parts, *kinds, **options):
-    watches = parts.watches(**options)
-    parts.run(watches.start, lambda: None)
-    for kind in set(kinds) - set(STANDING_KINDS):
-        parts.run(watches.watch, StartWatch(kind))
-    eventually(lambda: all(parts.fed(ListCompleted, kind=kind) for kind in (*STANDING_KINDS, *kinds)))
-    return watches
-
-
 def names(parts, type, namespace, since=0):
     found = (each.object["metadata"] for each in parts.fed(type, since))
     return [metadata["name"] for metadata in found if metadata.get("namespace") == namespace]
@@ -41,7 +32,7 @@ def names(parts, type, namespace, since=0):
 def test_listed_follows_every_listed_object(cluster, namespace, parts, kind):
     created = cluster.create_many(sample(kind, f"o{number}", namespace) for number in range(130))
 
-    start(parts, kind)
+    parts.start_watches(kind)
 
     [listed] = parts.fed(ListCompleted, kind=kind)
     before = parts.inputs[: parts.inputs.index(listed)]
@@ -55,7 +46,7 @@ def test_listed_follows_every_listed_object(cluster, namespace, parts, kind):
 
 @either_kind
 def test_current_follows_what_a_silent_watch_missed(cluster, namespace, parts, proxy, kind):
-    watches = start(parts, kind)
+    watches = parts.start_watches(kind)
     eventually(lambda: proxy.silence_watches(f"/{kind.kind.lower()}s"))
     cluster.create_many(sample(kind, f"o{number}", namespace) for number in range(40))
     cluster.delete(kind.kind, "o0", namespace)
@@ -69,7 +60,7 @@ def test_current_follows_what_a_silent_watch_missed(cluster, namespace, parts, p
 
 
 def test_a_kind_that_never_falls_quiet_is_confirmed(cluster, namespace, parts):
-    watches = start(parts, CONFIG_MAP)
+    watches = parts.start_watches(CONFIG_MAP)
     done = threading.Event()
 
     def churn():
@@ -90,7 +81,7 @@ def test_a_kind_that_never_falls_quiet_is_confirmed(cluster, namespace, parts):
 @either_kind
 def test_a_renewal_is_no_loss_but_silence_is(cluster, namespace, parts, proxy, kind, monkeypatch):
     monkeypatch.setattr(connection, "_WATCH_SECONDS", (1, 1))
-    start(parts, kind)
+    parts.start_watches(kind)
     path = f"{kind.kind.lower()}s?watch"
     eventually(lambda: sum(path in url for _, url in proxy.requests) >= 3)
     assert not parts.fed(WatchFailed)
@@ -106,7 +97,7 @@ def test_a_renewal_is_no_loss_but_silence_is(cluster, namespace, parts, proxy, k
 @either_kind
 def test_a_410_lists_again_without_what_was_deleted(cluster, namespace, parts, proxy, kind):
     doomed = cluster.create(sample(kind, "doomed", namespace))["metadata"]["uid"]
-    start(parts, kind)
+    parts.start_watches(kind)
 
     with proxy.expire_watches(path=f"/{kind.kind.lower()}s"):
         cluster.delete(kind.kind, "doomed", namespace)
@@ -119,7 +110,7 @@ def test_a_410_lists_again_without_what_was_deleted(cluster, namespace, parts, p
 def test_a_410_in_one_watched_namespace_deletes_only_what_left_it(cluster, namespace, parts, proxy):
     other, unwatched = cluster.new_namespace(grant=False), cluster.new_namespace(grant=False)
     cluster.create_many(sample(GOAL, "g", each) for each in (namespace, other, unwatched))
-    start(parts, namespaces=(namespace, other))
+    parts.start_watches(namespaces=(namespace, other))
 
     with proxy.expire_watches(path=f"/{namespace}/goals"):
         eventually(lambda: parts.fed(WatchFailed, kind=GOAL))
@@ -133,7 +124,7 @@ def test_a_410_in_one_watched_namespace_deletes_only_what_left_it(cluster, names
 
 @pytest.mark.parametrize("status", [401, 403, 410, 429, 500])
 def test_refusals_are_reported_and_outlasted(cluster, namespace, parts, proxy, status):
-    start(parts, CONFIG_MAP)
+    parts.start_watches(CONFIG_MAP)
 
     with proxy.fail(status) as fault:
         proxy.break_watches()
@@ -200,7 +191,7 @@ def test_watches_are_dead_only_while_the_server_answers(parts, proxy, monkeypatc
     monkeypatch.setattr(connection, "_WATCH_SECONDS", (1, 1))
     monkeypatch.setattr(watches_module, "_OVERDUE_AFTER", 2)
     monkeypatch.setattr(watches_module, "_PROBE_EVERY", 0.2)
-    watches = start(parts)
+    watches = parts.start_watches()
     parts.run(watches.watch, StartWatch(Kind("nowhere.example.com/v1", "Nothing")))
 
     with proxy.outage():
@@ -214,14 +205,14 @@ def test_watches_are_dead_only_while_the_server_answers(parts, proxy, monkeypatc
 def test_only_a_kind_with_a_scale_subresource_has_a_replicas_path(parts):
     kinds = [Kind("apps/v1", "Deployment"), Kind("apps/v1", "DaemonSet")]
 
-    start(parts, *kinds)
+    parts.start_watches(*kinds)
 
     assert [parts.fed(ListCompleted, kind=kind)[0].replicas_path for kind in kinds] == [".spec.replicas", ""]
 
 
 def test_kopf_replays_no_status_change_when_it_reconnects(cluster, namespace, parts):
     cluster.create(sample(GOAL, "g", namespace))
-    watches = start(parts)
+    watches = parts.start_watches()
     for phase in ("Running", "Met"):
         cluster.patch("Goal", "g", namespace, {"status": {"phase": phase}}, subresource="status")
     eventually(lambda: len(names(parts, ObjectUpdated, namespace)) == 3)
@@ -239,7 +230,7 @@ def test_a_goal_that_is_too_deep_for_python_does_not_end_kopf(cluster, namespace
         cluster.kubectl("create", "--raw", path, "-f", "-", stdin=text)
 
     create("listed")
-    start(parts)
+    parts.start_watches()
     try:
         create("watched")
         eventually(lambda: names(parts, ObjectUpdated, namespace) == ["listed", "watched"])
@@ -249,7 +240,7 @@ def test_a_goal_that_is_too_deep_for_python_does_not_end_kopf(cluster, namespace
 
 
 def test_a_throttled_watch_waits_as_long_as_it_is_told(parts, proxy):
-    watches = start(parts, CONFIG_MAP)
+    watches = parts.start_watches(CONFIG_MAP)
     began = time.monotonic()
 
     with proxy.throttle(3, path="/(goals|configmaps)", times=2):
