@@ -1,7 +1,5 @@
 """What bounds a Goal when signals flap, controllers fight, or much fails at once."""
 
-import re
-
 from tests.support.manifests import query, set_data, transition
 from tests.support.shop import cm, goal, job, keeps, labelled, on_signal, pause
 from tests.support.waiting import eventually
@@ -87,7 +85,7 @@ def test_max_running_and_max_activations_survive_a_restart(shop, running):
     assert limits == ["maxRunning", "maxRunning", "maxActivations"]
 
 
-def test_stalled_execution_creates_a_bounded_number_of_jobs_tasks_and_events(shop, running):
+def test_stalled_execution_creates_a_bounded_number_of_jobs_tasks_and_events(shop):
     eager = {"ensure": "false", "retry": {"backoff": "10ms", "maxBackoff": "10ms"}, "limits": {"maxRuns": 50}}
     shop.add(goal("jobs", transitions=[job(timeout="10ms", onFailure="continue")], **eager))
     shop.add(goal("tasks", transitions=[transition("queue", task={"type": "nobody"})], **eager))
@@ -95,9 +93,5 @@ def test_stalled_execution_creates_a_bounded_number_of_jobs_tasks_and_events(sho
     for name in ("jobs", "tasks"):
         shop.reaches(name, "Blocked", "maxRuns")
 
-    # The timeout bounds the request too. A Job that was stored without an answer may be seen only after the next run.
-    unanswered = re.findall(rf"Job {shop.namespace}/(\S+): the API server did not answer", running.log)
-    jobs = set(shop.names("Job"))
-    assert jobs and len(jobs - set(unanswered)) <= 1
-    assert len(shop.names("Task")) == 1
+    assert len(eventually(lambda: shop.names("Job"))) == len(shop.names("Task")) == 1
     assert 0 < len(eventually(lambda: shop.events("jobs"))) < 30

@@ -97,6 +97,7 @@ class Memory:
     managers: dict[str, str] = field(default_factory=dict)  # transition: the field manager that it applies with
     children: dict[str, list[tuple[StoredRef, str]]] = field(default_factory=dict)  # transition: Jobs or Tasks, series
     results: dict[str, Json] = field(default_factory=dict)  # by transition; kept only if something reads them
+    unanswered: dict[str, StoredRef] = field(default_factory=dict)  # transition: a child that may have been created
 
 
 @dataclass(slots=True)

@@ -1,7 +1,7 @@
 import pytest
 
 from goalkeeper.core.transitions.actions.http import may_reach
-from goalkeeper.objects.identity import JOB, TASK
+from goalkeeper.objects.identity import JOB, TASK, ref_of
 from goalkeeper.simulation.world import NEVER, JobEnd, Reply
 from tests.support.manifests import query, transition
 from tests.unit.core.stage import HOOK, NS, cm, goal, job, namespace, on_signal, post
@@ -83,3 +83,48 @@ def test_stalled_execution_creates_a_bounded_number_of_children(world, kind, ste
         world.advance(60)
 
     assert len(list(world.cluster.objects(kind))) == 10
+
+
+@pytest.mark.parametrize("on_failure", [{"onFailure": "continue"}, {}], ids=["continue", "retry"])
+@pytest.mark.parametrize("kind", [JOB, TASK], ids=["job", "task"])
+def test_a_child_that_is_stored_but_neither_answered_nor_watched_gets_no_sibling(world, kind, on_failure):
+    fields = {"timeout": "1s", **on_failure}
+    step = job(**fields) if kind == JOB else transition("t", task={"type": "nobody"}, **fields)
+    world.on_job = lambda created: None
+    world.add(cm("signal", state="up"), cm("db"), on_signal("g", step, ensure="false"))
+
+    def lose_the_answer(write):
+        world.watches_paused = True
+        return Reply(lost=True)
+
+    world.on_write = lose_the_answer
+    world.signal("down")
+    world.advance(3600)
+
+    assert len(world.writes) > 10
+    assert len(list(world.cluster.objects(kind))) == 1
+
+
+def test_the_name_of_an_unanswered_job_is_not_used_again_once_it_has_ended(world):
+    world.on_job = lambda created: JobEnd(after=0.5)
+    world.on_write = lambda write: Reply(lost=len(world.writes) <= 1)
+    world.add(cm("signal", state="down"), cm("db"), on_signal("g", job(onFailure="continue"), ensure="false"))
+
+    for _ in range(100):
+        world.advance(1)
+        world.delete(*(ref_of(each) for each in world.objects(JOB) if each.get("status")))
+
+    names = [write.target.name for write in world.writes]
+    assert len(set(names)) == len(names) > 2
+
+
+def test_a_new_leader_that_cannot_see_tasks_yet_adds_none_beside_an_unfinished_one(world):
+    step = transition("t", task={"type": "nobody"})
+    world.add(cm("signal", state="down"), cm("db"), on_signal("g", step, ensure="false"))
+    world.advance(60)
+
+    world.break_watch(TASK)
+    world.crash()
+    world.advance(600)
+
+    assert len(world.objects(TASK)) == 1

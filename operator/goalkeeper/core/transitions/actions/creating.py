@@ -40,6 +40,8 @@ class CreateAction(Action):
         def on_response(response: Response) -> None:
             if response.ok and run.hooks is not None:
                 run.hooks.sent(self.name, self.kind, "created", target)
+            if not response.ok and not response.is_refusal:
+                run.memory.unanswered[self.name] = target
 
         if not self.has_existed(view, target) or batch.in_flight:
             if batch.is_ready(view, target, None) and run.host.may_start(attempt.rank):
@@ -50,6 +52,7 @@ class CreateAction(Action):
             if outcome := batch.outcome([target]):
                 return outcome
         run.begun = True
+        run.memory.unanswered.pop(self.name, None)
         return None
 
     def has_existed(self, view: View, child: Ref) -> bool:
@@ -64,11 +67,17 @@ class CreateAction(Action):
         """Takes up the child that an earlier try at this repair left unfinished, rather than adding another."""
         run, identity, metadata = attempt.run, attempt.run.identity, manifest["metadata"]
         kind = self.child_kind.in_cluster(self.cluster(view))
-        earlier = [
-            (ref, series)
-            for ref, series in run.memory.children.get(self.name, ())
-            if (obj := view.peek(ref)) is not None and ref.type == kind and self.is_unfinished(obj)
-        ]
+
+        def may_be_unfinished(ref: Ref, series: str) -> bool:
+            if (obj := view.peek(ref)) is not None:
+                return self.is_unfinished(obj)
+            is_unanswered = series == identity.series and ref == run.memory.unanswered.get(self.name)
+            # A new leader begins to repair before it has listed the Tasks.
+            is_unlisted = ref.namespace == metadata["namespace"] and not view.is_known_to_be_absent(ref)
+            return (is_unanswered or is_unlisted) and not self.has_existed(view, ref)
+
+        children = run.memory.children.get(self.name, ())
+        earlier = [(ref, series) for ref, series in children if ref.type == kind and may_be_unfinished(ref, series)]
         child = next((ref for ref, series in earlier if series == identity.series), None)
         if child is None:
             if len(earlier) >= MAX_UNFINISHED:
