@@ -15,9 +15,20 @@ from tests.support.receiver import Receiver
 
 # The tests of each of these folders share a control plane of their own.
 OWN_CLUSTER = ("tests/integration/examples", "tests/integration/clusters")
-LONGEST = (
+# These go first. They start their own too, beside which a worker's shared one would idle, and cost CPU all the same.
+FIRST = (
     *OWN_CLUSTER,
+    "tests/integration/chart/test_install.py",
+    "tests/integration/chart/test_on_call_page.py",
+    "tests/integration/cli/test_demo.py",
+    "tests/integration/cli/test_sandbox.py",
     "tests/integration/drills/test_short_drills.py",
+    "tests/integration/drills/test_worker_drill.py",
+    "tests/integration/kube/test_certificates.py",
+    "tests/integration/runtime/leader/test_etcd_restore.py",
+    "tests/integration/upgrade/test_from_first_release.py",
+)
+LONGEST = (
     "tests/integration/goals/test_many_items.py",
     "tests/integration/runtime/watch/test_recovery.py",
     "tests/integration/runtime/watch/test_watches.py",
@@ -40,7 +51,7 @@ def pytest_xdist_make_scheduler(config, log):
 
 def pytest_collection_modifyitems(items):
     """The longest batches go first, so that the short unit tests fill the gaps at the end."""
-    items.sort(key=lambda item: batch_of(item.nodeid) not in LONGEST)
+    items.sort(key=lambda item: (batch_of(item.nodeid) not in FIRST, batch_of(item.nodeid) not in LONGEST))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,8 +1,10 @@
 """Settings that make a control plane cheaper for `make test`. Benchmarks and the long drills run without them."""
 
+import subprocess
 from functools import partialmethod
 
 from goalkeeper.sandbox.control_plane import ControlPlane
+from tests.support.certificates import certificate
 
 # Each watch cache costs CPU every second, even at rest. These kinds are served without one.
 _SELDOM_WATCHED = {
@@ -35,9 +37,18 @@ def economize(monkeypatch):
     """Applies to every control plane that this process starts."""
 
     def start(plane, start_as_usual, program, *flags):
+        if not plane.ca_file.exists():
+            _give_elliptic_key(plane)
         start_as_usual(plane, program, *flags, *_FLAGS.get(program, ()))
 
     monkeypatch.setattr(ControlPlane, "_start", partialmethod(start, ControlPlane._start))
     monkeypatch.setenv("GOGC", "400")
     monkeypatch.setenv("GODEBUG", "madvdontneed=0")  # freed memory is taken again without page faults
     monkeypatch.setenv("GOMAXPROCS", "1")  # other tests keep the cores busy, so more threads would only spin
+
+
+def _give_elliptic_key(plane):
+    """The API server would make an RSA key, which is slow to make and to use in each handshake."""
+    plane.ca_file.parent.mkdir(exist_ok=True)
+    _, key = certificate(plane.ca_file.parent, plane.ca_file.stem, hosts=("localhost", "kubernetes"))
+    subprocess.run(["openssl", "ec", "-in", key, "-out", key], check=True, capture_output=True)  # it takes no PKCS #8

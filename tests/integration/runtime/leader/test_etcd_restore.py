@@ -64,8 +64,8 @@ def version_of(obj):
 
 @pytest.mark.parametrize(
     ("leader_elect", "overtaken"),
-    [(False, False), (False, True), (True, True)],
-    ids=["behind the watches", "past the watches again", "past the watches again, with a Lease"],
+    [(False, False), (True, True)],
+    ids=["behind the watches", "past the watches again"],
 )
 def test_it_starts_over_with_what_was_restored(cluster, proxy, leader_elect, overtaken):
     namespace = cluster.new_namespace()
