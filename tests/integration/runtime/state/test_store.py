@@ -259,10 +259,10 @@ def test_parts_that_a_crash_left_are_deleted(cluster, namespace, parts, proxy, m
     monkeypatch.setattr(store_module, "_ORPHAN_WAIT", 0)
     store, _ = open_store()
     save_and_wait(store, {"kept": noise(200_000)})
-    with proxy.fail(500, method="PATCH") as fault:
-        parts.run(store.save, SaveState({"lost": noise(200_000)}, next(IDS)))
-        eventually(lambda: fault.hits)
-        parts.run(store.abandon)
+    fault = proxy.fail(500, method="PATCH")  # for good, as a last try may still be on its way to the proxy
+    parts.run(store.save, SaveState({"lost": noise(200_000)}, next(IDS)))
+    eventually(lambda: fault.hits)
+    parts.run(store.abandon)
 
     open_store()
 
