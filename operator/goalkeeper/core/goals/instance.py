@@ -111,7 +111,7 @@ class Instance(Actor):
         self.is_stored = False
         self._unsaved: dict[str, Recorded] = {}  # what a restart must know before the next effect
         self._unsaved_for: dict[Ref | None, None] = {}  # the objects whose writes wait for that; None is every effect
-        self._saving_for: dict[Ref | None, None] = {}  # those that wait for the save in flight
+        self._saving_for: dict[Ref | None, Rank] = {}  # those that wait for the save in flight
         self._save_began: float | None = None
         self._transition_by_hold: dict[Hold, str] = {}  # a cache
         record.goal = goal.ref
@@ -523,13 +523,17 @@ class Instance(Actor):
         """Gives whether a restart would know all that any effect needs, and starts the save that is due."""
         if self._unsaved and self._save_began is None:
             owners, self._unsaved, self._save_began = list(self._unsaved.values()), {}, self._clock.now
-            self._saving_for, self._unsaved_for = self._unsaved_for, {}
+            self._saving_for, self._unsaved_for = dict.fromkeys(self._unsaved_for, rank), {}
             self._saves.save_for(self, owners, rank, self._saved)
         return not self.awaits_save(None)
 
     def awaits_save(self, target: Ref | None) -> bool:
         """Gives whether a patch of this object, or with None every effect, waits for a save."""
         return target in self._unsaved_for or target in self._saving_for
+
+    def saves_ahead_of(self, rank: Rank, target: Ref) -> bool:
+        """Gives whether a save is in flight for a better write to this object."""
+        return target in self._saving_for and self._saving_for[target] < rank
 
     @property
     def has_waited_to_save(self) -> bool:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from goalkeeper.core.cache.store import Store
 from goalkeeper.core.evaluation.view import View
 from goalkeeper.core.goals.instance import Instance, RevertAttempt
-from goalkeeper.core.goals.object_values import LONGEST_WRITE, ObjectValues, is_still_patched, lies_over
+from goalkeeper.core.goals.object_values import LONGEST_WRITE, LOOK_AGAIN, ObjectValues, is_still_patched, lies_over
 from goalkeeper.core.goals.saved_values import SavedValueStore, in_annotation
 from goalkeeper.core.goals.timeline import changes
 from goalkeeper.core.holds import Conflict
@@ -36,7 +36,6 @@ Step: TypeAlias = PendingRequest | Working | Obstacle | None
 
 MAX_REFUSALS = 3
 
-_LOOK_AGAIN = 0.25  # another's write that fails changes nothing, and so wakes nobody
 _IN_DOUBT = "waiting to see whether a write without an answer has landed"
 
 
@@ -105,7 +104,7 @@ class ObjectReverter:
             if undo.patch or (body and not work.entry.is_in_doubt(work.current)):
                 return self._write(work, body, undo)
             if self._scheduler.sequencer.writing(work.target):  # values are shared, so anyone's patch counts
-                work.view.wake_at(work.view.now + _LOOK_AGAIN)
+                work.view.wake_at(work.view.now + LOOK_AGAIN)
                 return Working()
             if work.entry.is_in_doubt(work.current) and (step := self._fence(work)):
                 return step

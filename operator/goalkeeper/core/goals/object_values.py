@@ -17,6 +17,7 @@ from goalkeeper.objects.saved_values import ANNOTATION_PATH, SavedValue, awaits_
 from goalkeeper.objects.saving import Saving, carry_over, follow
 
 LONGEST_WRITE = 65.0  # the API server gives up on a request after a minute
+LOOK_AGAIN = 0.25  # another's write that fails changes nothing, and so wakes nobody
 
 
 class PreparedPatch(NamedTuple):

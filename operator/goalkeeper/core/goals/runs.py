@@ -66,6 +66,9 @@ class InstanceHost:
             conflict = self._holds.overruled(instance)
         return conflict and Held(conflict, wanted)
 
+    def waits_for_other_patch(self, view: View, edit: Edit, rank: Rank) -> bool:
+        return self._saved.waits_for_other_patch(view, self._instance, edit, rank)
+
     def before_patch(self, edit: Edit) -> tuple[Object, Callable[[Response], None] | None]:
         return self._saved.before_patch(self._instance, edit)
 

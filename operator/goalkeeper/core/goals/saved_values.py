@@ -12,19 +12,27 @@ from itertools import islice
 
 from goalkeeper.core.evaluation.view import View
 from goalkeeper.core.goals.instance import Instance
-from goalkeeper.core.goals.object_values import LONGEST_WRITE, ObjectValues, PreparedPatch, is_still_patched, lies_over
+from goalkeeper.core.goals.object_values import (
+    LONGEST_WRITE,
+    LOOK_AGAIN,
+    ObjectValues,
+    PreparedPatch,
+    is_still_patched,
+    lies_over,
+)
 from goalkeeper.core.goals.rewrites import only_rewrites
 from goalkeeper.core.holds import HoldTable
 from goalkeeper.core.model import record_format
 from goalkeeper.core.model.clock import Clock
 from goalkeeper.core.model.hold import Hold
 from goalkeeper.core.model.inputs import Response
+from goalkeeper.core.model.rank import Rank
 from goalkeeper.core.model.records import InstanceRecord, OrphanRecord, PendingRevert, SavedValuesRecord, by_key
 from goalkeeper.core.scheduling.save_buffer import SaveBuffer
 from goalkeeper.core.transitions.edit import MAX_TARGETS, Edit, describe_fields
 from goalkeeper.objects.annotation import annotated
 from goalkeeper.objects.digests import same
-from goalkeeper.objects.identity import NAMESPACE, Json, Object, Ref, uid_of
+from goalkeeper.objects.identity import NAMESPACE, Json, Object, Ref, ref_of, uid_of
 from goalkeeper.objects.kinds import builtin
 from goalkeeper.objects.patches import PatchPlan
 from goalkeeper.objects.paths import Path, overlap
@@ -99,6 +107,18 @@ class SavedValueStore:
             self._store(entry, entry.keeping({*entry.owners, *kept.get(target, ())}))
 
     # Saving
+
+    def waits_for_other_patch(self, view: View, instance: Instance, edit: Edit, rank: Rank) -> bool:
+        """Gives whether a better instance is saving values of this object, and if so looks again soon.
+
+        Patches can share a value. Each would then change it during the other's save, and neither would ever be sent.
+        """
+        entry = self.get(edit.target) if edit.on.mode == "revertible" or instance.record.reverts else None
+        other = entry and entry.prepared
+        if not other or other.owner is instance or not other.owner.saves_ahead_of(rank, ref_of(other.current)):
+            return False
+        view.wake_at(view.now + LOOK_AGAIN)
+        return True
 
     def before_patch(self, instance: Instance, edit: Edit) -> tuple[Object, Callable[[Response], None] | None]:
         """Saves what a patch is about to change, and gives its body and what to do with the response."""

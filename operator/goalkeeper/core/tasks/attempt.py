@@ -174,6 +174,9 @@ class TaskAttempt:
         conflict = view.conflict(wanted)
         return conflict and Held(conflict, wanted)
 
+    def waits_for_other_patch(self, view: View, edit: Edit, rank: Rank) -> bool:
+        return False
+
     def before_patch(self, edit: Edit) -> tuple[Object, Callable[[Response], None] | None]:
         assert edit.plan is not None
         return edit.plan.body, None

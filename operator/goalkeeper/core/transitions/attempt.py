@@ -29,6 +29,9 @@ class RunHost(Protocol):
     def admit(self, view: View, transition: str, edits: list[Edit]) -> Held | None:
         """Gives the hold that is in the way of these edits, if there is one."""
 
+    def waits_for_other_patch(self, view: View, edit: Edit, rank: Rank) -> bool:
+        """Gives whether another's patch of this object, whose values are being saved, must be sent first."""
+
     def before_patch(self, edit: Edit) -> tuple[Object, Callable[[Response], None] | None]:
         """Gives the body to send for a patch, and what to do with the response."""
 

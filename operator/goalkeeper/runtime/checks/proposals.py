@@ -32,6 +32,9 @@ class ProposalHost:
     def admit(self, view: View, transition: str, edits: list[Edit]) -> None:
         return None
 
+    def waits_for_other_patch(self, view: View, edit: Edit, rank: Rank) -> bool:
+        return False
+
     def before_patch(self, edit: Edit) -> tuple[Object, Callable[[Response], None] | None]:
         """Adds the annotation with the saved values, which admission sees too."""
         plan, current = edit.plan, edit.current

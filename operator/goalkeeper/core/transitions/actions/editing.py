@@ -52,6 +52,7 @@ class EditAction(Action):
         if ready:
             if held := run.host.admit(view, self.name, edits):
                 return held
+            ready = [edit for edit in ready if not run.host.waits_for_other_patch(view, edit, attempt.rank)]
             built = [(edit.target, self.request(view, attempt, edit)) for edit in ready]
             requests = [request for target, request in built if not run.host.awaits_save(target)]
             if run.host.may_start(attempt.rank) and requests:
