@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.support.cluster import account_user
 from tests.support.manifests import API_VERSION, query, rule, set_data
 from tests.support.regions import kubeconfig_secret
@@ -88,6 +90,24 @@ def test_a_cluster_whose_answers_go_back_or_make_no_sense_restarts_nothing_else(
     with east.proxy.rewrite(lambda text: text.replace('"name":"plans"', '"name":[]')), east.proxy.expire_watches():
         shop.reaches("copy", "Unknown", "malformed answer")
     assert not running.metric("goalkeeper_cluster_restores_total")
+
+
+@pytest.mark.parametrize("odd", [{"resourceVersion": "9" * 5000}, {"name": []}], ids=["version", "name"])
+def test_a_malformed_answer_to_a_write_stops_nothing(east, shop, odd):
+    east.add(cm("db", role="replica"))
+    east.join(unreachableAfter="1h")
+
+    def garble(text):
+        answer = json.loads(text)
+        return json.dumps(answer | {"metadata": answer["metadata"] | odd})
+
+    with east.proxy.rewrite(garble, method="PATCH") as garbled:
+        shop.add(keeps_there("promote", {"role": "primary"}))
+        shop.reaches("promote", "Met")  # as the watch shows
+    assert garbled.hits
+
+    east.set("db", role="drifted")
+    eventually(lambda: east.data("db") == {"role": "primary"})
 
 
 def test_a_repair_that_is_undone_before_its_watch_has_told_of_it_is_made_again(east, shop):

@@ -36,6 +36,26 @@ def ramp(between):
     )
 
 
+def test_goals_that_one_signal_starts_fill_the_same_new_struct_and_both_fail_back(shop):
+    def resolver(name, **config):
+        return in_outage([deployment()], patch("web", {"template": {"spec": {"dnsConfig": config}}}), name=name)
+
+    before = shop.get("Deployment", "web")["spec"]
+    shop.signal("up")
+    shop.add(resolver("a", searches=["west.example.com"]), resolver("b", nameservers=["192.0.2.1"]))
+    for name in "ab":
+        shop.reaches(name, "Inactive")
+
+    shop.signal("down")
+    for name in "ab":
+        shop.reaches(name, "Met")
+    assert len(shop.get("Deployment", "web")["spec"]["template"]["spec"]["dnsConfig"]) == 2
+
+    for name in "ab":
+        fails_back(shop, name)
+    assert shop.get("Deployment", "web")["spec"] == before
+
+
 def test_a_ramp_runs_once_and_lists_each_hold_once(cluster, shop):
     shop.add(ramp(lambda name: pause("100ms", name)))
     shop.reaches("g", "Met")

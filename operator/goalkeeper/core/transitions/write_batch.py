@@ -11,6 +11,7 @@ from goalkeeper.core.model.rank import Rank
 from goalkeeper.core.scheduling.actor import PendingRequest
 from goalkeeper.core.transitions.outcomes import Failure, Working
 from goalkeeper.objects.identity import TASK, Object, Ref, version_of
+from goalkeeper.objects.paths import value_at
 
 PAUSE = 1.0
 FORBIDDEN_RETRY = 30.0  # so that a grant takes effect within a minute, however long the backoff has grown
@@ -148,9 +149,9 @@ def is_conflict(write: Write, response: Response) -> bool:
 
 def _is_throttled(response: Response) -> bool:
     """Gives whether a 429 is for overload: it names a time to wait, and no disruption budget."""
-    details = (response.body or {}).get("details") or {}
-    reasons = [cause.get("reason") for cause in details.get("causes") or ()]
-    return bool(details.get("retryAfterSeconds")) and "DisruptionBudget" not in reasons
+    causes = value_at(response.body, ("details", "causes"))
+    reasons = [value_at(cause, ("reason",)) for cause in causes] if isinstance(causes, list) else []
+    return bool(value_at(response.body, ("details", "retryAfterSeconds"))) and "DisruptionBudget" not in reasons
 
 
 def _is_success(write: Write, response: Response) -> bool:

@@ -102,7 +102,7 @@ class CheckedClusters:
         return self._honours_dry_runs.get(kind, True)
 
     async def dry_run(self, write: Write) -> Response:
-        response = await send_write(self.client(write.target.cluster), write)
+        response = await send_write(self.client(write.target.cluster), write, is_dry_run=True)
         is_object = response.ok and write.verb not in ("delete", "evict")
         return replace(response, body=in_cluster(response.body, write.target.cluster)) if is_object else response
 

@@ -9,6 +9,7 @@ from goalkeeper.core.model.effects import Write
 from goalkeeper.core.model.inputs import Response
 from goalkeeper.kube.client import JSON, MERGE_PATCH, ApiClient, path_of
 from goalkeeper.kube.errors import ApiError
+from goalkeeper.kube.shapes import fault_in_object
 from goalkeeper.objects.identity import Json
 from goalkeeper.runtime.watch.trimming import trim
 
@@ -26,8 +27,8 @@ _REQUESTS = {
 }
 
 
-async def send_write(kube: ApiClient, write: Write) -> Response:
-    """Sends a write. A failure, too, is a `Response`."""
+async def send_write(kube: ApiClient, write: Write, *, is_dry_run: bool = False) -> Response:
+    """Sends a write. A failure, too, is a `Response`. The answer to a dry run may lack a version."""
     method, content_type, subresource = _REQUESTS[write.verb]
     target = write.target
     if write.subresource:
@@ -45,6 +46,10 @@ async def send_write(kube: ApiClient, write: Write) -> Response:
         )
     except ApiError as error:
         return refused(write, error)
+    if write.verb in ("delete", "evict"):  # the answer is the object or a Status, and nothing reads it
+        return Response(write.id, reply.status)
+    if not is_dry_run and (fault := fault_in_object(reply.body)):
+        return Response(write.id, 502, message=f"its API gave a malformed answer ({fault})")
     return Response(write.id, reply.status, trim(reply.body))
 
 

@@ -177,9 +177,6 @@ class ClusterSession:
         """Marks objects with the key, so that no cluster can speak for another."""
         undone: list[ObjectDeleted] = []
         if isinstance(item, ObjectUpdated | ObjectDeleted):
-            metadata = item.object["metadata"]
-            if not all(isinstance(metadata.get(name, ""), str) for name in ("name", "namespace", "uid")):
-                raise TypeError("an object's name is not a string")  # the reflector reports a malformed answer
             item = replace(item, object=in_cluster(item.object, self.key))
             if isinstance(item, ObjectUpdated):
                 undone += self._versions.updated(item.object)

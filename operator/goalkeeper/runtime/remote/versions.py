@@ -51,10 +51,8 @@ class GivenVersions:
 
     def written(self, target: Ref, body: Json) -> None:
         """Notes the answer to a write, which the engine caches too."""
-        match body:
-            case {"metadata": {"uid": str(uid), "resourceVersion": str(version)}} if version.isdecimal():
-                if target.type in self._kinds:
-                    self._note(target, uid, int(version))
+        if body is not None and target.type in self._kinds:
+            self._note(target, uid_of(body), version_of(body))
 
     def listed(self, listing: ListCompleted, scope: WatchScope) -> Iterator[ObjectDeleted]:
         """Yields the deletions of unlisted objects that the engine would take for newer than the listing."""

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from goalkeeper.kube import nesting
 from goalkeeper.kube.client import JSON, METADATA, METADATA_LIST, ApiClient
 from goalkeeper.kube.errors import ApiError
-from goalkeeper.objects.identity import Object, uid_of, version_of
+from goalkeeper.kube.shapes import fault_in_object
+from goalkeeper.objects.identity import Object, uid_of
 from goalkeeper.runtime.support.background import wait_until
 from goalkeeper.runtime.watch.connection import LIST_TIMEOUT, OPEN_TIMEOUT, RelistNeeded, WatchConnection, watch_seconds
 from goalkeeper.runtime.watch.discovery import discover
@@ -123,7 +124,8 @@ class Reflector:
         return version
 
     async def _pass_on(self, event: str, obj: Object) -> None:
-        version_of(obj)  # the engine relies on it, so an API without one must fail here
+        if fault := fault_in_object(obj):
+            raise ValueError(fault)
         self._deliver(event, obj)
         self._connection.delivered(obj)
         self._taken += 1

@@ -70,6 +70,8 @@ class RequestedWatches:
         connection = self._connections.pop((stop.kind, stop.id))
         connection.reconnect()  # closes its connection now, so that it reports no more
         self._by_kind[stop.kind].remove(connection)
+        if not self._by_kind[stop.kind]:
+            del self._by_kind[stop.kind]
         self._members[stop.kind].remove(stop.id)
         if stop.is_last:
             del self._members[stop.kind]

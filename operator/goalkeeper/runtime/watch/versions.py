@@ -53,14 +53,8 @@ class VersionCheck:
         """Notes a write that has succeeded. The engine caches its result, of which the watch may never tell."""
         if not self.is_enabled:
             return
-        match answer:
-            case _ if write.deleted_uid:
-                uid, progress = write.deleted_uid, _Progress(is_deleted=True)
-            case {"metadata": {"uid": str(uid), "resourceVersion": str(version)}} if version.isdecimal():
-                progress = _progress_of(answer)
-            case _:
-                return
-        _remember(self._answered, uid, progress)
+        progress = _Progress(is_deleted=True) if write.deleted_uid else _progress_of(answer)
+        _remember(self._answered, write.deleted_uid or uid_of(answer), progress)
         if progress.is_deleted or progress.version > self._newest:
             self._newest = max(self._newest, progress.version)
             self.last_changed = write.target.namespace, write.target.name
@@ -85,8 +79,7 @@ class VersionCheck:
 
 def _progress_of(obj: Object) -> _Progress:
     metadata = obj["metadata"]
-    generation = metadata.get("generation")
-    return _Progress(version_of(obj), generation if isinstance(generation, int) else 0, "deletionTimestamp" in metadata)
+    return _Progress(version_of(obj), metadata.get("generation", 0), "deletionTimestamp" in metadata)
 
 
 def _remember(objects: OrderedDict[str, _Progress], uid: str, progress: _Progress) -> None:
