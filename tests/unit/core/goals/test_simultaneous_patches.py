@@ -32,7 +32,7 @@ STEPS = (
 )
 
 
-@pytest.mark.parametrize("save_takes", [0, 3])
+@pytest.mark.parametrize("save_takes", [0.1, 3])
 @pytest.mark.parametrize("steps", [(SEARCH, RESOLVE), (shed(), SHED_AND_PAUSE)], ids=["a new struct", "one field"])
 def test_each_is_sent_in_its_turn_and_all_comes_back(world, steps, save_takes):
     world.on_save = lambda save: Reply(after=save_takes)
@@ -87,7 +87,8 @@ def test_random_goals_that_start_and_end_together_settle_and_leave_the_original(
     before = world.spec(WEB)
     fates = (None, None, None, Reply(after=0.4), Reply(after=2), Reply(lost=True), Reply(status=500))
     world.on_write = lambda write: chance.choice(fates)
-    world.on_save = lambda save: Reply(after=chance.choice((0, 0.1, 2)))
+    save_takes = chance.sample((0, 0.1, 0.5, 2), chance.choice((1, 1, 3)))  # equal times keep the Goals in step
+    world.on_save = lambda save: Reply(after=chance.choice(save_takes))
 
     for state, phase in (("down", "Met"), ("up", "Inactive")) * 2:
         world.signal(state)
