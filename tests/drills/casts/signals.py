@@ -5,7 +5,7 @@ A small model follows what the process has been told. A Goal may become active o
 """
 
 from goalkeeper.core.model import inputs
-from goalkeeper.objects.identity import API_VERSION, GOAL, PROBE, REMOTE_CLUSTER, uid_of
+from goalkeeper.objects.identity import API_VERSION, PROBE, REMOTE_CLUSTER, uid_of
 from tests.drills import scene
 from tests.drills.arena import require
 from tests.drills.casts.base import LEVELS, Cast
@@ -13,14 +13,12 @@ from tests.drills.scene import ACCOUNT, NAMESPACE, UNCLAIMED
 from tests.support.manifests import config_map, goal, probe, query, set_data
 
 _PROBE = PROBE.ref(NAMESPACE, "health")
-_WATCHER = GOAL.ref(NAMESPACE, "watcher")
 _EAST = REMOTE_CLUSTER.ref(NAMESPACE, "east")
 
 
 class _Signal(Cast):
     def add_goal(self, random, observe, **spec):
         self._for, self._release_after = random.choice((0, 1, 3)), random.choice((0, 1, 3))
-        self._generation = self._edited_at = None
         self._start_anew()
         watcher = goal(
             "watcher",
@@ -42,14 +40,13 @@ class _Signal(Cast):
         raise NotImplementedError
 
     def _look(self):
-        """A break that takes no time, with no evaluation during it, cannot be seen.
-
-        Just after an edit, an evaluation may have been only the compiling of the spec.
-        """
+        """A break that takes no time cannot be seen, if the Goal that it woke has not had its turn by then."""
         if (seen := self.sight()) == self._seen:
             return
-        now, evaluations = self.arena.now, self.arena.engine.progress.evaluations
-        if now != self._changed_at or (evaluations != self._evaluations and now != self._edited_at):
+        now, engine = self.arena.now, self.arena.engine
+        evaluations = engine.progress.evaluations
+        is_queued = any(actor.rank.name == "watcher" for actor, _ in engine._scheduler.evaluations.items())
+        if now != self._changed_at or (evaluations != self._evaluations and not is_queued):
             self._changed_at, self._evaluations, self._before = now, evaluations, (self._seen, self._since)
         self._seen, self._since = self._before if seen == self._before[0] else (seen, self.arena.now)
 
@@ -61,9 +58,6 @@ class _Signal(Cast):
         self._start_anew()
 
     def given(self, event):
-        told = self.arena.told.get(_WATCHER)
-        if told and told["metadata"]["generation"] != self._generation:
-            self._generation, self._edited_at = told["metadata"]["generation"], self.arena.now
         self._look()
 
     def recorded(self, entry):
