@@ -16,7 +16,7 @@ def running(cluster, namespace, operator, proxy, receiver):
     cluster.wait_for_phase("Goal", "keep", namespace, "Met")
     yield process
     assert process.answers("/healthz")
-    assert "Traceback" not in process.log
+    assert "Traceback" not in process.log and "seems to be restored" not in process.log
 
 
 @pytest.fixture
