@@ -37,7 +37,8 @@ def economize(monkeypatch):
     """Applies to every control plane that this process starts."""
 
     def start(plane, start_as_usual, program, *flags):
-        if not plane.ca_file.exists():
+        is_on_loopback = not any(flag.startswith("--bind-address") for flag in plane.apiserver_flags)
+        if is_on_loopback and not plane.ca_file.exists():  # the certificate names no other address
             _give_elliptic_key(plane)
         start_as_usual(plane, program, *flags, *_FLAGS.get(program, ()))
 
