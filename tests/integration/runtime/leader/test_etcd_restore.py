@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from goalkeeper.objects.identity import version_of
 from tests.support.cluster import start_cluster
 from tests.support.etcd import restore_snapshot, take_snapshot
 from tests.support.manifests import config_map, goal, keeps, manifest, query, task, task_handler, transition
@@ -56,10 +57,6 @@ def restore_and_overtake(cluster):
     restore_snapshot(cluster)
     while churn(cluster, 10) <= known:
         pass
-
-
-def version_of(obj):
-    return int(obj["metadata"]["resourceVersion"])
 
 
 @pytest.mark.parametrize(
